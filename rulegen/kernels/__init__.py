@@ -1,0 +1,1 @@
+"""All numba code. Every function here also runs as plain Python; see `jit`."""

@@ -1,0 +1,146 @@
+"""The options of `fit` that concern learning, and which algorithm uses which."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any
+
+from rulegen.errors import RulegenError, did_you_mean
+
+DEFAULT_ALGO = "c45"
+
+Progress = Callable[[str, float], None]
+"""Told, from any thread, the name of the current stage and the share of it that is done."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """None leaves an option at the algorithm's own default."""
+
+    algo: str = DEFAULT_ALGO
+    max_depth: int | None = None
+    min_leaf: int | None = None
+    min_split: int | None = None
+    min_gain: float | None = None
+    max_rules: int | None = None
+    max_features: int | float | str | None = None
+    """Columns tried at each split: a count, a share, "sqrt", "log2" or "all"."""
+    criterion: str | None = None
+    prune: str | None = None
+    confidence: float | None = None
+    group: bool | None = None
+    class_weight: str | None = None
+    trees: int | None = None
+    vote: str | None = None
+    learning_rate: float | None = None
+    max_conditions: int | None = None
+    simplicity: float | None = None
+    """Multiplies the price of a condition in a rule list: above 1 is shorter, below 1 more accurate."""
+    cost: Mapping[str, float] | None = None
+    """By class label, the cost of getting one row of that class wrong; 1 for a class not named."""
+    seed: int = 0
+    jobs: int | None = None
+
+    def chosen(self) -> dict[str, Any]:
+        """The options that were set and that shape the model."""
+        names = (field.name for field in fields(self) if field.name not in ("algo", "jobs"))
+        return {name: getattr(self, name) for name in names if getattr(self, name) != getattr(Options, name)}
+
+
+_EVERY = {"seed", "class_weight", "min_leaf"}
+_GROWN = _EVERY | {"max_depth", "min_split", "min_gain", "max_rules", "max_features"}
+_TREE = _GROWN | {"criterion", "prune"}
+_BAGGED = _GROWN | {"criterion", "trees", "vote"}
+
+ALGORITHMS: dict[str, set[str]] = {
+    "rules": _EVERY | {"max_rules", "max_conditions", "simplicity", "cost"},
+    "id3": _TREE,
+    "c45": _TREE | {"confidence", "group"},
+    "cart": _TREE,
+    "oblique": _TREE,
+    "linear-tree": _EVERY | {"max_depth", "min_split", "max_rules", "prune"},
+    "forest": _BAGGED,
+    "extra-trees": _BAGGED,
+    "boost": _GROWN | {"trees", "learning_rate"},
+}
+"""The options that each algorithm uses."""
+
+CLASSIFIERS = ("id3", "c45")
+"""The algorithms that never do regression."""
+
+_LEAST = {"max_depth": 0, "min_leaf": 1, "min_split": 2, "max_rules": 1, "trees": 1, "max_conditions": 1, "seed": 0}
+_CHOICES = {
+    "criterion": ("gini", "entropy", "gain-ratio", "squared-error"),
+    "prune": ("none", "pessimistic", "cost-complexity"),
+    "class_weight": ("balanced",),
+    "vote": ("soft", "hard"),
+    "group": (True, False),
+}
+_RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "min_gain": (lambda x: x >= 0, "a number from 0 up"),
+    "confidence": (lambda x: 0 < x <= 0.5, "above 0 and at most 0.5"),
+    "learning_rate": (lambda x: 0 < x <= 1, "above 0 and at most 1"),
+    "simplicity": (lambda x: x > 0, "a number above 0"),
+    "jobs": (lambda x: isinstance(x, int) and (x > 0 or x == -1), "a whole number from 1 up, or -1 for every core"),
+    "max_features": (
+        lambda x: x >= 1 if isinstance(x, int) else 0 < x <= 1,
+        "a count, a share up to 1.0, sqrt, log2 or all",
+    ),
+}
+_LARGEST = 2**31 - 1
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def parse_options(**given: Any) -> Options:
+    """Checked options. An unknown one, a bad value, or one that the algorithm does not use is an error."""
+    given = {name: _plain(value) for name, value in given.items() if value is not None}
+    algo = given.pop("algo", DEFAULT_ALGO)
+    if algo not in ALGORITHMS:
+        hint = did_you_mean(str(algo), ALGORITHMS) or f" Choose from {', '.join(ALGORITHMS)}."
+        raise RulegenError(f"There is no algorithm {algo!r}.{hint}")
+    known = [field.name for field in fields(Options)]
+    for name, value in given.items():
+        if name not in known:
+            raise RulegenError(f"There is no option {name!r}.{did_you_mean(name, known)}")
+        if name != "jobs" and name not in ALGORITHMS[algo]:
+            users = ", ".join(other for other, used in ALGORITHMS.items() if name in used)
+            raise RulegenError(f"{algo} does not use {flag(name)}; it is for {users}.")
+        if wanted := _unmet(name, value):
+            raise RulegenError(f"{flag(name)} must be {wanted}, not {value!r}.")
+    if "confidence" in given and given.get("prune", "pessimistic") != "pessimistic":
+        raise RulegenError(f"--confidence has no effect with --prune {given['prune']}.")
+    return Options(algo, **given)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers as Python's, so that they can be saved."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return value
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _unmet(name: str, value: Any) -> str | None:
+    """What the value should have been, if it is not acceptable."""
+    if name in _LEAST:
+        largest = 2**32 - 1 if name == "seed" else _LARGEST
+        fits = _is_number(value) and isinstance(value, int) and _LEAST[name] <= value <= largest
+        return None if fits else f"a whole number from {_LEAST[name]} to {largest:,}"
+    if name in _CHOICES:
+        return None if value in _CHOICES[name] else " or ".join(map(str, _CHOICES[name]))
+    if name == "cost":
+        fits = isinstance(value, Mapping) and all(_is_number(cost) and cost > 0 for cost in value.values())
+        return None if fits else "a positive cost for each class named"
+    if name == "max_features" and value in ("sqrt", "log2", "all"):
+        return None
+    accepts, wanted = _RANGES[name]
+    return None if _is_number(value) and accepts(value) else wanted

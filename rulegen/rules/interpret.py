@@ -1,0 +1,110 @@
+"""The reference interpreter. It is slow and plain, and its answers define what a model means."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rulegen.rules.ast import (
+    LINEAR_LIMIT,
+    All,
+    Column,
+    Decision,
+    Formula,
+    In,
+    Leaf,
+    Missing,
+    Node,
+    Range,
+    Scores,
+    Term,
+    Test,
+)
+from rulegen.rules.model import SCALE, RuleModel
+from rulegen.rules.schema import Value, read_cell
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Answer:
+    prediction: Value | float
+    probabilities: tuple[float, ...] = ()
+    """One per class; none for regression."""
+    rule: int | None = None
+    """The leaf that decided; None in an ensemble."""
+
+
+class Interpreter:
+    """Answers raw rows, given as mappings from column name to cell. An absent key is a missing value."""
+
+    def __init__(self, model: RuleModel) -> None:
+        self.model = model
+        self.roots = [model.root(member) for member in range(len(model.members))]
+
+    def read(self, row: Row) -> Row:
+        """The values of the cells that the model uses."""
+        features = (self.model.schema.features[position] for position in self.model.used)
+        return {feature.name: read_cell(feature, row.get(feature.name)) for feature in features}
+
+    def answer(self, row: Row) -> Answer:
+        model, classes, values = self.model, self.model.schema.classes, self.read(row)
+        leaves = [leaf_of(root, values) for root in self.roots]
+        totals = list(model.base) or [0] * max(len(classes), 1)
+        for tree, leaf in zip(model.members, leaves, strict=True):
+            for position, score in enumerate(_scores(leaf, values), tree.only_class or 0):
+                totals[position] += score
+        rule = None if model.is_ensemble else leaves[0].id
+        if not classes:
+            return Answer(totals[0] / (len(leaves) if model.link == "mean" else 1), rule=rule)
+        output = leaves[0].output
+        label = output.label if rule and isinstance(output, Scores) else totals.index(max(totals))
+        if model.link == "softmax":
+            unit = 1 if isinstance(output, Formula) else SCALE
+            totals = [math.exp((total - max(totals)) / unit) for total in totals]
+        return Answer(classes[label], tuple(total / sum(totals) for total in totals), rule)
+
+
+def leaf_of(node: Node, values: Row) -> Leaf:
+    while isinstance(node, Decision):
+        node = next((child for test, child in node.branches if holds(test, values)), node.otherwise)
+    return node
+
+
+def holds(test: Test, values: Row) -> bool:
+    """Tests are two-valued: on a missing value a test is false unless it has `or_missing`."""
+    match test:
+        case All(tests):
+            return all(holds(part, values) for part in tests)
+        case Missing(column, negated):
+            return (values[column] is None) != negated
+        case In(column, members, negated, or_missing):
+            return or_missing if values[column] is None else (values[column] in members) != negated
+        case Range(term, low, high, or_missing):
+            value = value_of(term, values)
+            return or_missing if value is None else (low is None or value > low) and (high is None or value <= high)
+
+
+def value_of(term: Term, values: Row) -> Any:
+    """A term's number or date, or None if it is missing."""
+    if isinstance(term, Column):
+        return values[term.name]
+    total = term.intercept
+    for weight in term.weights:
+        value = values[weight.column]
+        if value is None or abs(value) > LINEAR_LIMIT:
+            value = weight.fallback
+        if value is None:
+            return None
+        total += weight.factor * value
+    return total
+
+
+def _scores(leaf: Leaf, values: Row) -> Sequence[float]:
+    match leaf.output:
+        case Scores(scores):
+            return scores
+        case Formula(terms):
+            return [value_of(term, values) for term in terms]
+        case amount:
+            return [amount]

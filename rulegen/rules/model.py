@@ -1,0 +1,61 @@
+"""A fitted model as data: its schema, its trees, and how their outputs become an answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from rulegen.rules.ast import Node
+from rulegen.rules.convert import to_ast
+from rulegen.rules.flat import LINEAR, Tree
+from rulegen.rules.schema import Schema
+
+SCALE = 1_000_000
+"""The integer score that stands for a probability, or a logit, of 1."""
+
+Link = Literal["share", "softmax", "sum", "mean"]
+"""What is done with `base` plus the members' outputs.
+
+share:    a class's probability is its share of the summed scores.
+softmax:  the scores over SCALE are logits. A Formula gives logits directly.
+sum:      the total is the regression value.
+mean:     the total over the number of members is.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class RuleModel:
+    schema: Schema
+    members: tuple[Tree, ...]
+    link: Link
+    base: tuple[float, ...] = ()
+    """What the totals start from, if not zero: an integer per class, or one float. Only ensembles have it."""
+    algo: str = "manual"
+    options: Mapping[str, object] = field(default_factory=dict)
+    """The options that the user set, as JSON values. Never `jobs`, which does not change the model."""
+    importance: tuple[float, ...] = ()
+    """Each feature's share of the impurity that training removed."""
+    notes: tuple[str, ...] = ()
+    """What a reader of this model should know, such as a leak or a class that is never predicted."""
+
+    @property
+    def is_ensemble(self) -> bool:
+        """Whether scores are added up. If not, one leaf gives the whole answer and has a rule id."""
+        return len(self.members) > 1 or bool(self.base) or self.members[0].only_class is not None
+
+    @cached_property
+    def used(self) -> tuple[int, ...]:
+        """The positions of the features that some test or formula reads."""
+        used = np.zeros(len(self.schema.features), bool)
+        for tree in self.members:
+            conditions = tree.conditions
+            used[conditions.column[conditions.kind != LINEAR]] = True
+            terms = (*conditions.terms, *(term for formula in tree.leaves.formulas for term in formula.terms))
+            used[[self.schema.positions[weight.column] for term in terms for weight in term.weights]] = True
+        return tuple(np.flatnonzero(used).tolist())
+
+    def root(self, member: int = 0) -> Node:
+        """Builds one member's AST, anew on each call."""
+        return to_ast(self.members[member], self.schema)

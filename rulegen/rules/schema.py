@@ -1,0 +1,119 @@
+"""What a model knows of its columns, and how a raw cell becomes a value."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal
+
+Value = str | int | bool | date
+"""A category or a class label. All values of one column have one type."""
+
+Kind = Literal["number", "date", "category"]
+
+EPOCH = date(1970, 1, 1)
+"""Arrays hold a date as its days since this one."""
+
+PLAIN_NUMBER = re.compile(r" *[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity) *", re.I | re.A)
+ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column: an input of the model, or its target."""
+
+    name: str
+    kind: Kind
+    values: tuple[Value, ...] = ()
+    """The categories or classes. Sorted, unless `ordered` gives them their own order. Arrays hold their positions."""
+    spellings: tuple[tuple[str, int], ...] = ()
+    """Other texts that training saw for a value, each with the value's position: `("yes", 1)` for `Yes`."""
+    missing: tuple[str, ...] = ()
+    """Texts that mean missing, besides the empty one."""
+    ordered: bool = False
+    """The categories split only into contiguous runs."""
+    whole: bool = False
+    """Every training value was a whole number, so thresholds are whole too."""
+    style: str = ""
+    """How the training file wrote these numbers or dates, if not plainly. Only the file reader uses it."""
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """Every text that stands for a category, with the category's position."""
+        codes = {text: code for code, value in enumerate(self.values) for text in _usual_texts(value)}
+        return codes | dict(self.spellings)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a model. The target is a category for classification and a number for regression."""
+
+    features: tuple[Feature, ...]
+    target: Feature
+    set_aside: tuple[tuple[str, str], ...] = ()
+    """Columns that training did not use, each with the reason."""
+    table: str = "data"
+    """The training table's name, which exported SQL selects from by default."""
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {feature.name: position for position, feature in enumerate(self.features)}
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        """The labels, in the order that settles ties; empty for regression."""
+        return self.target.values
+
+    def feature(self, name: str) -> Feature:
+        return self.features[self.positions[name]]
+
+
+class Unseen:
+    """A category that training never saw: present, but named by no list."""
+
+
+def read_cell(feature: Feature, cell: Any) -> Value | float | Unseen | None:
+    """The value of a raw cell, or None if it is missing. Exports and the batch encoder must agree with this."""
+    if cell is None or cell != cell or (isinstance(cell, str) and (cell == "" or cell in feature.missing)):
+        return None
+    match feature.kind:
+        case "number":
+            return _read_number(cell)
+        case "date":
+            return _read_date(cell)
+        case "category":
+            code = feature.codes.get(text_of(cell))
+            return Unseen() if code is None else feature.values[code]
+
+
+def text_of(cell: object) -> str:
+    """The text by which a cell is looked up among categories: 3, 3.0 and "3" are one value."""
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, Integral) or (isinstance(cell, float) and math.isfinite(cell) and cell.is_integer()):
+        return str(int(cell))
+    return str(cell)
+
+
+def _usual_texts(value: Value) -> tuple[str, ...]:
+    """How engines and files write a typed value, such as SQLite's 1 for true and a float column's 3.0."""
+    text = text_of(value)
+    if isinstance(value, bool):
+        return text, text.title(), text.upper(), str(int(value))
+    return (text, f"{text}.0") if isinstance(value, int) else (text,)
+
+
+def _read_number(cell: Any) -> float | None:
+    return None if isinstance(cell, str) and not PLAIN_NUMBER.fullmatch(cell) else float(cell)
+
+
+def _read_date(cell: object) -> date | None:
+    if isinstance(cell, date):
+        return cell.date() if isinstance(cell, datetime) else cell
+    found = ISO_DATE.match(str(cell))
+    try:
+        return date.fromisoformat(found[0]) if found else None
+    except ValueError:
+        return None

@@ -1,0 +1,1 @@
+"""Templates and spellings, one folder per export target."""
