@@ -1,0 +1,69 @@
+"""The list of commands, and the one place where a failure becomes a line and an exit status."""
+
+import contextlib
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import rulegen
+from rulegen.cli.process import INTERRUPTED, drop_unwritten_output
+from rulegen.cli.terminal import note, say
+from rulegen.errors import RulegenError
+
+COMMANDS = ("fit", "show", "predict", "evaluate", "export", "verify", "report", "plot", "compare")
+"""Each is a module of this package with a function `command`, and perhaps some EXAMPLES for its help."""
+
+EXAMPLES = """
+rulegen fit datasets/buys.csv --algo c45
+rulegen fit datasets/penguins.csv --target species -o penguins.json -o penguins.sql
+rulegen predict penguins.json datasets/penguins.csv --explain
+"""
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        status = _app(arguments)(list(arguments) or ["--help"], prog_name="rulegen", standalone_mode=False)
+    except typer.TyperException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except RulegenError as error:
+        return _fail(str(error))
+    except OSError as error:
+        drop_unwritten_output()
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    except MemoryError:
+        return _fail("Out of memory. Try fewer rows or columns, or a smaller model.")
+    return _fail("Interrupted.", status) if status == INTERRUPTED else status or 0
+
+
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback(epilog=_epilog(EXAMPLES))(_top)
+    # Only the command that was asked for is imported, with its libraries.
+    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
+        module = import_module(f"rulegen.cli.{name}")
+        app.command(name, epilog=_epilog(getattr(module, "EXAMPLES", "")))(module.command)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"rulegen {rulegen.__version__}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Turn a table into rules that a person can read, and export them as code that gives the same answers."""
+
+
+def _epilog(examples: str) -> str | None:
+    return "\n\n".join(["Examples:", *examples.strip().splitlines()]) if examples else None
+
+
+def _fail(message: str, status: int = 1) -> int:
+    with contextlib.suppress(OSError):
+        note(f"rulegen: {message}")
+    return status
