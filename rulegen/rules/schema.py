@@ -16,7 +16,7 @@ Kind = Literal["number", "date", "category"]
 EPOCH = date(1970, 1, 1)
 """Arrays hold a date as its days since this one."""
 
-PLAIN_NUMBER = re.compile(r" *[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity) *", re.I | re.A)
+PLAIN_NUMBER = re.compile(r" *[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity) *", re.I | re.A)
 ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
@@ -31,7 +31,7 @@ class Feature:
     spellings: tuple[tuple[str, int], ...] = ()
     """Other texts that training saw for a value, each with the value's position: `("yes", 1)` for `Yes`."""
     missing: tuple[str, ...] = ()
-    """Texts that mean missing, besides the empty one."""
+    """Texts that mean missing, besides the empty one. One that is a number, such as -999, also matches that number."""
     ordered: bool = False
     """The categories split only into contiguous runs."""
     whole: bool = False
@@ -45,6 +45,11 @@ class Feature:
         codes = {text: code for code, value in enumerate(self.values) for text in _usual_texts(value)}
         return codes | dict(self.spellings)
 
+    @cached_property
+    def missing_numbers(self) -> tuple[float, ...]:
+        """The markers in `missing` that are numbers."""
+        return tuple(sorted({float(text) for text in self.missing if PLAIN_NUMBER.fullmatch(text)}))
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -56,6 +61,8 @@ class Schema:
     """Columns that training did not use, each with the reason."""
     table: str = "data"
     """The training table's name, which exported SQL selects from by default."""
+    header: tuple[str, ...] = ()
+    """Every column in order, if the training table had no header row: it names the columns of later such tables."""
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -76,20 +83,38 @@ class Unseen:
 
 def read_cell(feature: Feature, cell: Any) -> Value | float | Unseen | None:
     """The value of a raw cell, or None if it is missing. Exports and the batch encoder must agree with this."""
-    if cell is None or cell != cell or (isinstance(cell, str) and (cell == "" or cell in feature.missing)):
+    if is_null(cell) or (isinstance(cell, str) and (cell == "" or cell in feature.missing)):
         return None
     match feature.kind:
         case "number":
-            return _read_number(cell)
+            number = _read_number(cell)
+            return None if number in feature.missing_numbers else number
         case "date":
             return _read_date(cell)
         case "category":
-            code = feature.codes.get(text_of(cell))
+            text = text_of(cell)
+            if text in feature.missing:
+                return None
+            code = feature.codes.get(text)
             return Unseen() if code is None else feature.values[code]
+
+
+def is_null(cell: Any) -> bool:
+    """Whether a cell is None, or a library's NaN, NaT or NA, none of which equals itself."""
+    try:
+        return cell is None or bool(cell != cell)
+    except TypeError:  # pandas.NA has no truth value.
+        return True
+    except ValueError:  # Nor has an array.
+        return False
 
 
 def text_of(cell: object) -> str:
     """The text by which a cell is looked up among categories: 3, 3.0 and "3" are one value."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, datetime):
+        return cell.date().isoformat()
     if isinstance(cell, bool):
         return "true" if cell else "false"
     if isinstance(cell, Integral) or (isinstance(cell, float) and math.isfinite(cell) and cell.is_integer()):
@@ -106,7 +131,14 @@ def _usual_texts(value: Value) -> tuple[str, ...]:
 
 
 def _read_number(cell: Any) -> float | None:
-    return None if isinstance(cell, str) and not PLAIN_NUMBER.fullmatch(cell) else float(cell)
+    if isinstance(cell, str) and not PLAIN_NUMBER.fullmatch(cell):
+        return None
+    try:
+        return float(cell)
+    except OverflowError:
+        return math.inf if cell > 0 else -math.inf
+    except (TypeError, ValueError):
+        return None
 
 
 def _read_date(cell: object) -> date | None:
