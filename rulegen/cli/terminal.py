@@ -1,48 +1,91 @@
 """Where a command's words go: results to stdout or a file, notes to stderr."""
 
+import json
+import math
 import os
 import sys
 import tempfile
 from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
+from typing import Any, TextIO
 
 import typer
 
 from rulegen.errors import RulegenError
+from rulegen.files import refuse_overwrite, write_text
+from rulegen.report.layout import Page
 from rulegen.rules.wording import harmless
 
+_NARROWEST = 30
 
-def say(text: str) -> None:
-    """Prints a result for a person to read. Users' text in it must have been through `wording`."""
-    print(text, flush=True)
+
+def page(stream: TextIO | None = None) -> Page:
+    """How to lay out text for stdout: wrapped and coloured in a terminal, plain in a pipe."""
+    stream = stream or sys.stdout
+    unicode = (stream.encoding or "").lower().startswith("utf")
+    if not stream.isatty():
+        return Page(unicode=unicode)
+    asked = os.environ.get("COLUMNS", "")
+    width = int(asked) if asked.isdecimal() else os.get_terminal_size(stream.fileno()).columns
+    colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Page(max(width or 80, _NARROWEST), colour, unicode)
+
+
+def say(text: str | Iterable[str]) -> None:
+    """Prints a result, or its lines, for a person. Users' text in it must have been through `wording`."""
+    text = text if isinstance(text, str) else "\n".join(text)
+    print(text if page().unicode else text.replace("R²", "R2"), flush=True)
 
 
 def note(line: str) -> None:
     print(harmless(line), file=sys.stderr, flush=True)
 
 
+def notes(lines: Iterable[str]) -> None:
+    """Remarks on the data or the model, each once."""
+    layout = page(sys.stderr)
+    for line in dict.fromkeys(lines):
+        print(*layout.wrap(harmless(line), rest="  "), sep="\n", file=sys.stderr, flush=True)
+
+
+def json_text(document: Any) -> str:
+    return json.dumps(_as_json(document), indent=2) + "\n"
+
+
 def deliver(text: str, output: Path | None) -> None:
     """Writes code or data to a file, or else to stdout; as UTF-8 either way, since an escape would change it."""
-    if output is None:
+    if output is None or str(output) == "-":
         typer.echo(text.encode(), nl=False)
         return
-    from rulegen.files import write_text
-
     write_text(output, text)
     note(f"Wrote {output}")
 
 
 def check_outputs(outputs: Iterable[Path | None], *inputs: str | Path | None) -> None:
     """Refuses, before any long work, an output that is one of the inputs or that cannot be written."""
-    from rulegen.files import refuse_overwrite
-
-    for output in filter(None, outputs):
-        refuse_overwrite(output, *filter(None, inputs))
+    for output in outputs:
+        if output is None or str(output) == "-":
+            continue
+        refuse_overwrite(output, *inputs)
         if output.is_dir():
             raise RulegenError(f"Cannot write {output}: it is a folder.")
+        if output.exists() and not os.access(output, os.W_OK):
+            raise RulegenError(f"Cannot write {output}: the file is read-only.")
         if output.exists() and not output.is_file():
             continue  # a device or a pipe, which needs no room beside it
         try:
-            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(output))).close()
+            tempfile.TemporaryFile(dir=output.resolve().parent).close()
         except OSError as error:
             raise RulegenError(f"Cannot write {output}: {error.strerror}.") from error
+
+
+def _as_json(value: Any) -> Any:
+    """JSON has no dates, and no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value.isoformat() if isinstance(value, date) else value

@@ -1,0 +1,1 @@
+"""Scores a model, explains its answers, and shows it as text, tables, plots and a page."""

@@ -96,43 +96,45 @@ class Wording:
         return " and ".join(map(self.test, tests))
 
     def test(self, test: Test) -> str:
-        match test:
-            case All(tests):
-                return self.rule(tests)
-            case Missing(column, negated):
-                return f"{value_words(column)} is {'not ' * negated}missing"
-            case Range(term, low, high, or_missing):
-                return _range(term, low, high) + (self._catch_all(" (or missing)") if or_missing else "")
-            case In():
-                return self._membership(test)
+        if isinstance(test, All):
+            return self.rule(test.tests)
+        if isinstance(test, Missing):
+            return f"{value_words(test.column)} is {'not ' * test.negated}missing"
+        unseen = isinstance(test, In) and test.negated and not self.shorter_side(test)[1]
+        also = " or ".join(["missing"] * test.or_missing + ["unseen"] * unseen)
+        usual = self.usual(test)
+        if not usual:
+            name = value_words(test.column) if isinstance(test, In) else term_words(test.term)
+            return f"{name} is {also}" if also else f"{name} in {{}}"
+        if self.star and test.or_missing and (isinstance(test, Range) or test.negated):
+            return f"{usual}*"
+        return f"{usual} (or {also})" if also else usual
 
-    def _catch_all(self, in_full: str) -> str:
-        return "*" if self.star else in_full
-
-    def _membership(self, test: In) -> str:
-        name, known = value_words(test.column), self.schema.feature(test.column).values
-        if not test.negated:
-            if not test.values:
-                return f"{name} is missing" if test.or_missing else f"{name} in {{}}"
-            return f"{name} {self._among(test.values, '=', 'in')}" + " (or missing)" * test.or_missing
-        if 2 * len(test.values) < len(known) or not known:
-            gaps = self._catch_all(" (or missing)") if test.or_missing else ""
-            return f"{name} {self._among(test.values, '!=', 'not in')}{gaps}"
-        # Naming the categories that do pass is shorter, and is how a textbook draws the last branch.
-        excluded = set(test.values)
-        rest = tuple(value for value in known if value not in excluded)
-        if not rest:
-            return f"{name} is {'missing or ' * test.or_missing}unseen"
-        others = self._catch_all(" (or missing or unseen)") if test.or_missing else " (or unseen)"
-        return f"{name} {self._among(rest, '=', 'in')}{others}"
-
-    def _among(self, values: tuple[Value, ...], one: str, many: str) -> str:
+    def usual(self, test: In | Range) -> str:
+        """What a test asks of values that are neither missing nor unseen; empty if it passes no such category."""
+        if isinstance(test, Range):
+            return _range(test.term, test.low, test.high)
+        values, negated = self.shorter_side(test)
         if len(values) == 1:
-            return f"{one} {value_words(values[0])}"
+            return f"{value_words(test.column)} {'!=' if negated else '='} {value_words(values[0])}"
+        return f"{value_words(test.column)} {'not ' * negated}in {self.listed(values)}" if values or negated else ""
+
+    def shorter_side(self, test: In) -> tuple[tuple[Value, ...], bool]:
+        """The categories to name, and whether they are the ones that fail.
+
+        A long "none of these" is told by the categories that do pass, which is how a textbook draws a last branch.
+        """
+        known = self.schema.feature(test.column).values
+        if not test.negated or not known or 2 * len(test.values) < len(known):
+            return test.values, test.negated
+        excluded = set(test.values)
+        return tuple(value for value in known if value not in excluded), False
+
+    def listed(self, values: tuple[Value, ...]) -> str:
         most = self.most_values
         shown = values if most is None or len(values) <= most + 1 else values[:most]
         more = f", ... {len(values) - len(shown):,} more" if len(shown) < len(values) else ""
-        return f"{many} {{{', '.join(map(value_words, shown))}{more}}}"
+        return f"{{{', '.join(map(value_words, shown))}{more}}}"
 
 
 def _range(term: Column | Linear, low: float | date | None, high: float | date | None) -> str:

@@ -1,0 +1,152 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rulegen.errors import RulegenError
+from rulegen.rules.model import RuleModel
+
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model file, as `rulegen fit -o model.json` writes.")
+]
+_DATA_HELP = "CSV, TSV, Excel, Parquet, JSON Lines, ARFF or C4.5 data; - reads stdin."
+DataFile = Annotated[str, typer.Argument(metavar="DATA", help=_DATA_HELP)]
+OptionalDataFile = Annotated[str | None, typer.Argument(metavar="[DATA]", help=_DATA_HELP, show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Folds = Annotated[
+    int | None,
+    typer.Option("--cv", metavar="N", help="Folds of cross-validation. Default: 5, or one holdout on a large table."),
+]
+
+Member = Annotated[int | None, typer.Option("--tree", min=1, metavar="N", help="Which tree of an ensemble.")]
+
+Flags = Mapping[str, Any]
+"""Typer's annotation for each option, by the name of the field that it sets."""
+
+
+def _panel(title: str, **flags: tuple[Any, str, str]) -> Flags:
+    """Options given as type, placeholder and help. Each is None unless the user sets it."""
+
+    def option(name: str, kind: Any, placeholder: str, text: str) -> Any:
+        spelt = "--" + name.replace("_", "-") + ("/--no-header" if name == "header" else "")
+        info = typer.Option(spelt, metavar=placeholder or None, help=text, rich_help_panel=title, show_default=False)
+        return Annotated[kind | None, info]
+
+    return {name: option(name, *flag) for name, flag in flags.items()}
+
+
+FILE_FLAGS = _panel(
+    "Reading the file (detected unless given)",
+    delimiter=(str, "CHAR", "What separates cells."),
+    encoding=(str, "NAME", "The text encoding, such as cp1252."),
+    header=(bool, "", "Whether the first row names the columns."),
+    skip=(int, "N", "Lines to skip above the header."),
+    decimal=(str, "MARK", "point or comma."),
+    dates=(str, "ORDER", "day-first or month-first."),
+    sheet=(str, "NAME", "The sheet of a workbook."),
+    ragged=(bool, "", "Fill short rows with missing values."),
+    na=(list[str], "TEXT", "Another text that means missing. Repeatable."),
+)
+
+COLUMN_FLAGS = _panel(
+    "Columns (repeat an option, or separate names with commas)",
+    target=(str, "COL", "The column to predict. Default: the last."),
+    task=(str, "TASK", "classification or regression. Default: by the target's values."),
+    weight=(str, "COL", "A column of row weights."),
+    categorical=(list[str], "COL", "Treat as categories."),
+    numeric=(list[str], "COL", "Treat as numbers."),
+    ordered=(list[str], "COL=A,B,C", "Treat as categories in this order."),
+    ignore=(list[str], "COL", "Leave out."),
+    keep=(list[str], "COL", "Use, though it looks like an id or free text."),
+)
+
+RUN_FLAGS = _panel(
+    "Running",
+    seed=(int, "N", "Fixes every random choice. Default: 0."),
+    jobs=(int, "N", "Threads. Default: every core."),
+)
+
+LEARNING_FLAGS = {
+    **_panel(
+        "Size of the model",
+        max_rules=(int, "N", "At most this many rules, or leaves a tree."),
+        max_conditions=(int, "N", "rules: at most this many conditions a rule."),
+        simplicity=(float, "X", "rules: above 1 is shorter, below 1 more accurate."),
+        max_depth=(int, "N", "Trees: at most this many levels."),
+        min_leaf=(int, "N", "The fewest rows in a rule or leaf."),
+        min_split=(int, "N", "Trees: the fewest rows in a node that is split."),
+        min_gain=(float, "X", "Trees: the least gain that is worth a split."),
+        prune=(str, "HOW", "none, pessimistic or cost-complexity."),
+        confidence=(float, "X", "c45: lower prunes more. Default: 0.25."),
+    ),
+    **_panel(
+        "Learning",
+        criterion=(str, "NAME", "gini, entropy, gain-ratio or squared-error."),
+        group=(bool, "", "c45: merge categories into subsets."),
+        class_weight=(str, "balanced", "Give every class the same total weight."),
+        cost=(list[str], "CLASS=X", "rules: the cost of missing a row of this class. Repeatable."),
+        max_features=(str, "N", "Columns tried at a split: a count, a share, sqrt, log2 or all."),
+        trees=(int, "N", "forest, extra-trees, boost: the number of trees or rounds."),
+        vote=(str, "HOW", "Forests: soft averages probabilities, hard counts votes."),
+        learning_rate=(float, "X", "boost: the shrinkage of each round."),
+    ),
+    **RUN_FLAGS,
+}
+
+
+def member_of(model: RuleModel, tree: int | None) -> int:
+    """The position of the member that `--tree` names; the first if it names none."""
+    if tree is not None and tree > len(model.members):
+        raise RulegenError(f"There is no tree {tree}: the model has {len(model.members):,}.")
+    return (tree or 1) - 1
+
+
+def with_flags(**groups: Flags) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replaces each named parameter of a command by a group of options, and passes it those that the user set."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def gathered(**given: Any) -> None:
+            for group, flags in groups.items():
+                values = {name: given.pop(name) for name in flags}
+                given[group] = {name: _parsed(name, value) for name, value in values.items() if value is not None}
+            command(**given)
+
+        only_named = inspect.Parameter.KEYWORD_ONLY
+        own = [p.replace(kind=only_named) for p in inspect.signature(command).parameters.values()]
+        added = [
+            inspect.Parameter(name, only_named, default=None, annotation=annotation)
+            for flags in groups.values()
+            for name, annotation in flags.items()
+        ]
+        parameters = [parameter for parameter in own if parameter.name not in groups] + added
+        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return gathered
+
+    return decorate
+
+
+def _parsed(name: str, value: Any) -> Any:
+    if name == "max_features":
+        return _number_or_text(value)
+    if name != "cost":
+        return value
+    # The last "=" divides, since a label such as "<=50K" may have its own.
+    pairs = [text.rpartition("=") for text in value]
+    if not all(label for label, _, _ in pairs):
+        raise RulegenError("--cost takes a class and a number, such as --cost fraud=10.")
+    return {label: _number_or_text(cost) for label, _, cost in pairs}
+
+
+def _number_or_text(text: str) -> int | float | str:
+    """Text that is no number is left for the option's own check to accept or refuse."""
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text
