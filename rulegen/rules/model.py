@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from rulegen.rules.ast import Node
+from rulegen.rules.ast import Node, Support
 from rulegen.rules.convert import to_ast
 from rulegen.rules.flat import LINEAR, Tree
 from rulegen.rules.schema import Schema
@@ -35,6 +35,8 @@ class RuleModel:
     algo: str = "manual"
     options: Mapping[str, object] = field(default_factory=dict)
     """The options that the user set, as JSON values. Never `jobs`, which does not change the model."""
+    support: Support = field(default_factory=Support)
+    """All the training rows."""
     importance: tuple[float, ...] = ()
     """Each feature's share of the impurity that training removed."""
     notes: tuple[str, ...] = ()

@@ -1,0 +1,141 @@
+"""Finds the best place to cut a run of sorted words in two."""
+
+from typing import NamedTuple
+
+from rulegen.kernels.bits import at
+from rulegen.kernels.impurity import (
+    BITS_PER_NAT,
+    class_term,
+    mass_of,
+    purity_from,
+    rounding,
+    to_beat,
+    xlogx,
+)
+from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.records import (
+    ENTROPY,
+    GINI,
+    KNOWN,
+    LEFT,
+    LEFT_TERM,
+    RIGHT,
+    RIGHT_TERM,
+    Array,
+    Cells,
+    Record,
+    Search,
+    Settings,
+    class_in,
+    rank_in,
+)
+
+
+class Scope(NamedTuple):
+    """The rows being split, whose class weights are in the line KNOWN, and what a split of them must meet."""
+
+    size: float
+    weight: float
+    least: float
+    """The count that each side needs."""
+    floor: float
+    """The gain to exceed."""
+
+
+class Cut(NamedTuple):
+    gain: float
+    last: int
+    """The position of the last word on the left; -1 if no cut exceeded the floor."""
+    left_weight: float
+    choices: int
+    """How many cuts left enough rows on both sides."""
+
+
+@step
+def best_cut(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
+    """Tries each cut from position `earliest` on. Rows of the scope that have no word here stay on the right."""
+    if node["classes"] <= 2:
+        return _cut_one_sum(settings, search, node, cells, scope, earliest)
+    return _cut_classes(settings, search, node, cells, scope, earliest)
+
+
+@inline_step
+def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
+    """Regression and two classes, where one running sum, held in a register, describes the left side.
+
+    The Gini gain is twice the squared-error gain on the class indicator. Scaled to chi-squared, the same figure is an
+    upper bound on the information gain, so logarithms are taken only for cuts that could win.
+    """
+    words, table, l2, slack = cells.words, search.xlogx, settings.l2, rounding(settings, node)
+    positive = search.present[node["classes"] - 1]
+    total = search.sums[KNOWN, positive]
+    mean = total / scope.weight if l2 == 0 else 0.0
+    remainder = 0.0 if l2 == 0 else total
+    unsplit = remainder * remainder / (scope.weight + l2)
+    unit, entropy = 2.0 if settings.criterion == GINI else 1.0, 0.0
+    if settings.criterion == ENTROPY:
+        unit, entropy = BITS_PER_NAT / max(mean * (1 - mean), 1e-30), _entropy(table, total, scope.weight)
+
+    best, floor = Cut(0.0, -1, 0.0, 0), scope.floor
+    bar = floor / unit + unsplit
+    count = weight = value = 0.0
+    choices = 0
+    for i in range(len(words) - 1):
+        word = words[at(i)]
+        word_count, word_weight, word_value = mass_of(cells, word, settings.width)
+        count += word_count
+        weight += word_weight
+        value += word_value * (class_in(word) == positive)
+        allowed = (rank_in(word) != rank_in(words[at(i + 1)])) & (min(count, scope.size - count) >= scope.least)
+        choices += int(allowed)
+        left, left_weight, right_weight = value - mean * weight, weight + l2, scope.weight - weight + l2
+        squares = left * left * right_weight + (remainder - left) * (remainder - left) * left_weight
+        if allowed & (squares > bar * left_weight * right_weight) & (i >= earliest):
+            gain = (squares / (left_weight * right_weight) - unsplit) * unit
+            if settings.criterion == ENTROPY:
+                gain = entropy - _entropy(table, value, weight) - _entropy(table, total - value, right_weight)
+            if gain > floor:
+                best, floor = Cut(gain, i, weight, 0), to_beat(gain, slack)
+                bar = floor / unit + unsplit
+    return Cut(best.gain, best.last, best.left_weight, choices)
+
+
+@inline_step
+def _entropy(table: Array, positive: float, weight: float) -> float:
+    return xlogx(table, weight) - xlogx(table, positive) - xlogx(table, weight - positive)
+
+
+@inline_step
+def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
+    """Any number of classes. A word changes one class's term on each side, so the cost does not grow with them."""
+    words, table, criterion, slack = cells.words, search.xlogx, settings.criterion, rounding(settings, node)
+    left, right = search.sums[LEFT], search.sums[RIGHT]
+    left_term, right_term = search.sums[LEFT_TERM], search.sums[RIGHT_TERM]
+    count = weight = left_terms = right_terms = 0.0
+    for label in search.present[: node["classes"]]:
+        left[label] = left_term[label] = 0.0
+        right[label] = search.sums[KNOWN, label]
+        right_term[label] = class_term(criterion, table, right[label])
+        right_terms += right_term[label]
+    unsplit = purity_from(criterion, table, right_terms, scope.weight)
+
+    best, floor = Cut(0.0, -1, 0.0, 0), scope.floor
+    choices = 0
+    for i in range(len(words) - 1):
+        word = words[at(i)]
+        moved = at(class_in(word))
+        word_count, word_weight, _ = mass_of(cells, word, settings.width)
+        count += word_count
+        weight += word_weight
+        on_left, on_right = left[moved] + word_weight, right[moved] - word_weight
+        new_left, new_right = class_term(criterion, table, on_left), class_term(criterion, table, on_right)
+        left_terms += new_left - left_term[moved]
+        right_terms += new_right - right_term[moved]
+        left[moved], right[moved], left_term[moved], right_term[moved] = on_left, on_right, new_left, new_right
+        allowed = (rank_in(word) != rank_in(words[at(i + 1)])) & (min(count, scope.size - count) >= scope.least)
+        choices += int(allowed)
+        gain = purity_from(criterion, table, left_terms, weight) - unsplit
+        gain += purity_from(criterion, table, right_terms, scope.weight - weight)
+        if allowed & (gain > floor) & (i >= earliest):
+            best, floor = Cut(gain, i, weight, 0), to_beat(gain, slack)
+    return Cut(best.gain, best.last, best.left_weight, choices)

@@ -1,0 +1,240 @@
+"""The two pruners: C4.5's pessimistic one and CART's cost-complexity one."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rulegen.kernels.bits import at
+from rulegen.kernels.impurity import mass_of
+from rulegen.kernels.jit import inline_step, kernel, step
+from rulegen.kernels.partition import DUST, branch_of, deal, enter, rank_of, room_to_enter, whole_rows
+from rulegen.kernels.records import (
+    CHOSEN,
+    INDEX_MASK,
+    WAITING,
+    WHOLE,
+    Array,
+    Growth,
+    Record,
+    Rows,
+    Settings,
+    Table,
+    class_in,
+    rank_in,
+)
+
+VERDICT = np.dtype([("node", "i8"), ("raised", "i8"), ("as_leaf", "f8"), ("as_tree", "f8"), ("as_branch", "f8")])
+"""A subtree that was pruned, with its estimated errors; `raised` is the column of the split that replaced it, or -1."""
+
+_MARGIN = 0.1
+"""C4.5 takes the smaller tree even at this many more estimated errors."""
+
+
+class Trial(NamedTuple):
+    """Work space for sending extra rows down a subtree."""
+
+    extra: Array
+    """Nodes by classes and then weight: what has reached each leaf."""
+    reached: Array
+    pending: Array
+    fractions: Array
+
+
+class Pessimism(NamedTuple):
+    confidence: float
+    deviations: float
+    """The normal quantile of the confidence."""
+    raising: bool
+    """Without it, only the nodes' totals are read."""
+    errors: Array
+    """The estimated errors of each subtree."""
+    log: Array
+    cursor: Array
+    """The node being visited and the length of the log."""
+
+
+@kernel
+def prune_pessimistic(
+    settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, pessimism: Pessimism, budget: int
+) -> int:
+    """Visits the nodes bottom up, through about `budget` rows. Returns how long the lists must be to go on.
+
+    It is done when the cursor is -1.
+    """
+    cursor, nodes = pessimism.cursor, tree.nodes
+    while cursor[0] >= 0 and budget > 0:
+        index = cursor[0]
+        node, descend = nodes[index], nodes[index]["state"] == WAITING
+        if descend and pessimism.raising:
+            if room_to_enter(node) > rows.lists.shape[1]:
+                return room_to_enter(node)
+            enter(settings, table, rows, node, tree.totals[index])
+        node["state"] = CHOSEN
+        if not descend or node["arity"] == 0:
+            descend = _judge(settings, table, rows, tree, trial, pessimism, index)
+        budget -= 10 + node["stop"] - node["start"]
+        if descend and node["arity"]:
+            if pessimism.raising:
+                deal(settings, table, rows, tree, index)
+            cursor[0] = node["first"]
+        elif index and index + 1 < nodes[node["parent"]]["first"] + nodes[node["parent"]]["arity"]:
+            cursor[0] = index + 1
+        else:
+            cursor[0] = node["parent"]
+    return 0
+
+
+@inline_step
+def _judge(
+    settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, pessimism: Pessimism, index: int
+) -> bool:
+    """Keeps the subtree, makes it a leaf, or raises its heaviest branch. Returns whether it must be pruned anew."""
+    node, errors = tree.nodes[index], pessimism.errors
+    as_leaf = errors[index] = _estimate(pessimism, node["weight"], _largest(tree.totals[index]))
+    if node["arity"] == 0:
+        return False
+    as_tree, dropped = 0.0, node["weight"]
+    for child in range(node["first"], node["first"] + node["arity"]):
+        as_tree += errors[child]
+        dropped -= tree.nodes[child]["weight"]
+    if dropped > 0:
+        as_tree += as_leaf * dropped / node["weight"]
+    heaviest, as_branch = node["first"] + node["heaviest"], as_leaf
+    if pessimism.raising and tree.nodes[heaviest]["arity"]:
+        as_branch = errors[heaviest] + _cost_of_raising(settings, table, rows, tree, trial, pessimism, node)
+        as_branch += as_leaf * max(dropped, 0.0) / node["weight"]
+
+    to_leaf = as_leaf <= min(as_tree, as_branch) + _MARGIN
+    if not to_leaf and as_branch > as_tree + _MARGIN:
+        errors[index] = as_tree
+        return False
+    if pessimism.cursor[1] < len(pessimism.log):
+        verdict = pessimism.log[pessimism.cursor[1]]
+        verdict["node"], verdict["raised"] = index, -1 if to_leaf else tree.nodes[heaviest]["column"]
+        verdict["as_leaf"], verdict["as_tree"], verdict["as_branch"] = as_leaf, as_tree, as_branch
+        pessimism.cursor[1] += 1
+    if to_leaf:
+        node["arity"] = 0
+    else:
+        _take_split(node, tree.nodes[heaviest])
+    return not to_leaf
+
+
+@inline_step
+def _cost_of_raising(
+    settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, pessimism: Pessimism, node: Record
+) -> float:
+    """How many more errors the heaviest branch is estimated to make if it also gets its siblings' rows."""
+    heaviest = node["first"] + node["heaviest"]
+    child, reached = tree.nodes[heaviest], 0
+    before, after = (node["start"], child["known_start"]), (child["known_stop"], child["gap_start"])
+    for part, (start, stop) in enumerate((before, after, (child["gap_start"], node["stop"]))):
+        fraction = 1 - child["share"] if part == 2 else 1.0
+        reached = spread(settings, table, tree, trial, heaviest, rows.lists[0, start:stop], fraction, reached)
+    cost = 0.0
+    for leaf in trial.reached[:reached]:
+        extra, largest = trial.extra[leaf], 0.0
+        for label in range(settings.classes):
+            largest = max(largest, tree.totals[leaf, label] + extra[label])
+            extra[label] = 0.0
+        cost += _estimate(pessimism, tree.nodes[leaf]["weight"] + extra[-1], largest) - pessimism.errors[leaf]
+        extra[-1] = 0.0
+    return cost
+
+
+@inline_step
+def _take_split(node: Record, child: Record) -> None:
+    node["first"], node["arity"], node["column"] = child["first"], child["arity"], child["column"]
+    node["low"], node["high"], node["gain"] = child["low"], child["high"], child["gain"]
+    node["routes_start"], node["routes_stop"] = child["routes_start"], child["routes_stop"]
+    node["gap_branch"], node["rest_branch"] = child["gap_branch"], child["rest_branch"]
+    node["heaviest"] = child["heaviest"]
+
+
+@inline_step
+def _largest(values: Array) -> float:
+    largest = 0.0
+    for value in values:
+        largest = max(largest, value)
+    return largest
+
+
+@step
+def _estimate(pessimism: Pessimism, weight: float, right: float) -> float:
+    """The upper confidence limit on a leaf's errors.
+
+    Exact for no errors, a normal approximation with continuity correction from one up, and linear in between.
+    """
+    if weight <= 0:
+        return 0.0
+    wrong, z = max(weight - right, 0.0), pessimism.deviations
+    seen = max(wrong, 1.0)
+    limit = max(weight, seen)
+    if seen + 0.5 < weight:
+        rate = (seen + 0.5) / weight
+        width = z * math.sqrt(rate * (1 - rate) / weight + z * z / (4 * weight * weight))
+        limit = weight * (rate + z * z / (2 * weight) + width) / (1 + z * z / weight)
+    if wrong >= 1:
+        return limit
+    flawless = weight * (1 - math.exp(math.log(pessimism.confidence) / weight))
+    return flawless + wrong * (limit - flawless)
+
+
+@step
+def spread(
+    settings: Settings, table: Table, tree: Growth, trial: Trial, root: int, words: Array, fraction: float, reached: int
+) -> int:
+    """Sends a fraction of each row down from `root`, adding to the `reached` leaves. Returns their new number."""
+    cells = whole_rows(settings, table, words)
+    for word in words:
+        _, weight, value = mass_of(cells, word, settings.width)
+        index, piece, pending = root, fraction * rank_in(word) / WHOLE, 0
+        while True:
+            node = tree.nodes[at(index)]
+            if node["arity"]:
+                branch = branch_of(node, tree.routes, rank_of(table, node["column"], word & INDEX_MASK))
+                if branch >= 0 or not settings.release8:
+                    index = node["first"] + (branch if branch >= 0 else node["heaviest"])
+                    continue
+                for child in range(node["first"], node["first"] + node["arity"]):
+                    trial.pending[pending], trial.fractions[pending] = child, piece * tree.nodes[child]["share"]
+                    pending += int(trial.fractions[pending] >= DUST)
+            else:
+                trial.reached[at(reached)] = index
+                reached += int(trial.extra[at(index), -1] == 0 and weight * piece > 0)
+                trial.extra[at(index), at(class_in(word))] += value * piece
+                trial.extra[at(index), -1] += weight * piece
+            if pending == 0:
+                break
+            pending -= 1
+            index, piece = trial.pending[pending], trial.fractions[pending]
+    return reached
+
+
+@kernel
+def hold_out(settings: Settings, table: Table, tree: Growth, trial: Trial, words: Array) -> None:
+    """Leaves in `trial.extra` the totals of these rows at every node."""
+    spread(settings, table, tree, trial, 0, words, 1.0, 0)
+    for index in range(len(tree.nodes) - 1, -1, -1):
+        node = tree.nodes[index]
+        for child in range(node["first"], node["first"] + node["arity"]):
+            for label in range(trial.extra.shape[1]):
+                trial.extra[index, label] += trial.extra[child, label]
+
+
+@kernel
+def cheapest_subtree(family: Array, losses: Array, price: float, best: Array) -> None:
+    """Finds the smallest subtree with the least training loss plus `price` per leaf.
+
+    `family` is nodes by (first child, arity), and `losses` nodes by training and held-out loss as a leaf. `best` gets
+    each node's cost, held-out loss and number of leaves.
+    """
+    for index in range(len(family) - 1, -1, -1):
+        first, arity = family[index, 0], family[index, 1]
+        cost = held_out = leaves = 0.0
+        for child in range(first, first + arity):
+            cost, held_out, leaves = cost + best[child, 0], held_out + best[child, 1], leaves + best[child, 2]
+        if arity == 0 or losses[index, 0] + price <= cost:
+            cost, held_out, leaves = losses[index, 0] + price, losses[index, 1], 1.0
+        best[index, 0], best[index, 1], best[index, 2] = cost, held_out, leaves

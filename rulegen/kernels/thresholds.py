@@ -1,0 +1,52 @@
+"""The best threshold on a number, a date or ordered categories."""
+
+import math
+
+from rulegen.kernels.bits import mix
+from rulegen.kernels.cuts import Scope, best_cut
+from rulegen.kernels.impurity import BITS_PER_NAT, rounding, to_beat, xlogx
+from rulegen.kernels.jit import inline_step
+from rulegen.kernels.records import FOUND, Array, Cells, Record, Search, Settings, rank_in
+
+
+@inline_step
+def assess_threshold(
+    settings: Settings, search: Search, node: Record, column: int, cells: Cells, gaps: int, scope: Scope
+) -> None:
+    """`cells` begins with `gaps` words of missing values, which are tried on each side."""
+    candidate, words = search.candidates[column], cells.words
+    least, floor = scope.least, scope.floor
+    if settings.release8:
+        least = max(least, min(0.1 * scope.size / settings.classes, 25.0))
+    drawn, earliest, stop = -1, 0, len(words)
+    if settings.random_cuts:
+        lowest = rank_in(words[gaps]) - int(gaps > 0)
+        drawn = lowest + mix(node["seed"], ~column) % (rank_in(words[-1]) - lowest)
+        earliest = _last_up_to(words, drawn)
+        stop = earliest + 2
+
+    # Gaps sort first, so they are on the left if the scan includes them and on the right if it skips them.
+    for skipped in range(0, gaps + 1, max(gaps, 1)):
+        part, limits = Cells(words[skipped:stop], cells.mass, cells.mask), Scope(scope.size, scope.weight, least, floor)
+        cut = best_cut(settings, search, node, part, limits, earliest - skipped)
+        if cut.last < 0:
+            continue
+        floor = to_beat(cut.gain, rounding(settings, node))
+        candidate["state"], candidate["arity"] = FOUND, 2
+        candidate["charge"] = math.log(cut.choices) * BITS_PER_NAT if settings.release8 else 0.0
+        candidate["gain"] = cut.gain - candidate["charge"]
+        candidate["low"], candidate["high"] = rank_in(part.words[cut.last]), rank_in(part.words[cut.last + 1])
+        if drawn >= 0 and candidate["low"] > 0:
+            candidate["low"], candidate["high"] = drawn, drawn + 1
+        candidate["gap_branch"] = int(skipped > 0) if gaps else -1
+        if settings.gain_ratio or settings.trace_depth:
+            sides = xlogx(search.xlogx, cut.left_weight) + xlogx(search.xlogx, scope.weight - cut.left_weight)
+            candidate["split_info"] = -sides
+
+
+@inline_step
+def _last_up_to(words: Array, rank: int) -> int:
+    position = 0
+    while rank_in(words[position + 1]) <= rank:
+        position += 1
+    return position

@@ -1,0 +1,175 @@
+"""Turns a grown tree, which speaks of ranks, into a flat tree of real tests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulegen.kernels.ranks import reading_order
+from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings
+from rulegen.learn.decimals import thresholds
+from rulegen.learn.ranking import Bounds
+from rulegen.rules import flat
+from rulegen.rules.flat import Array, Conditions, Leaves, Tree
+from rulegen.rules.model import SCALE
+from rulegen.rules.schema import Schema
+
+
+class Assembler:
+    """Builds the trees grown on one ranked table."""
+
+    def __init__(self, schema: Schema, bounds: Bounds) -> None:
+        self.bounds = bounds
+        self.whole = np.array([feature.whole or feature.kind != "number" for feature in schema.features], bool)
+        self.category = np.array([feature.kind == "category" for feature in schema.features], bool)
+        self.levels = np.array([len(feature.values) for feature in schema.features], np.int64)
+
+    def outline(self, settings: Settings, grown: Growth) -> "Outline":
+        nodes = grown.nodes
+        skipped = np.zeros(len(nodes), bool)
+        order, end = _reading_order(nodes, skipped)
+        splits = order[nodes["arity"][order] > 0]
+        rest = self._rest_branches(settings, grown, splits[nodes["rest_branch"][splits] >= 0], skipped)
+        if skipped.any():
+            order, end = _reading_order(nodes, skipped)
+
+        position = np.full(len(nodes), -1)
+        position[order] = np.arange(len(order))
+        parent = nodes["parent"][order]
+        tested = np.flatnonzero(end != end[position[parent]])
+        tested = tested[tested > 0]
+        test_start = np.searchsorted(tested, np.arange(len(order) + 1)).astype(np.int32)
+        condition = np.full(len(nodes), -1)
+        condition[order[tested]] = np.arange(len(tested))
+        conditions = self._conditions(grown, order[tested], splits, condition, rest)
+        gains = np.bincount(nodes["column"][splits], np.maximum(nodes["gain"][splits], 0), len(self.levels))
+        return Outline(end, test_start, conditions, order, order[nodes["arity"][order] == 0], gains)
+
+    def _conditions(
+        self, grown: Growth, children: Array, splits: Array, condition: Array, rest: tuple[Array, Array]
+    ) -> Conditions:
+        """The test into each of these children; `condition` maps a node to its place among them."""
+        nodes, count = grown.nodes, len(children)
+        parent = nodes["parent"][children]
+        column, branch = nodes["column"][parent], children - nodes["first"][parent]
+        or_missing = nodes["gap_branch"][parent] == branch
+        is_cut = nodes["routes_start"][parent] == nodes["routes_stop"][parent]
+        gap_only = is_cut & (nodes["low"][parent] == 0)
+        cuts = np.flatnonzero(is_cut & ~gap_only)
+        first = self.bounds.first[column[cuts]]
+        below = self.bounds.highs[first + nodes["low"][parent[cuts]]]
+        threshold = thresholds(below, self.bounds.lows[first + nodes["high"][parent[cuts]]], self.whole[column[cuts]])
+
+        kind, low, high = np.full(count, flat.IN, np.int8), np.full(count, -np.inf), np.full(count, np.inf)
+        ordered, right = self.category[column[cuts]], branch[cuts] == 1
+        kind[cuts[~ordered]] = flat.RANGE
+        low[cuts], high[cuts] = (
+            np.where(right & ~ordered, threshold, -np.inf),
+            np.where(right | ordered, np.inf, threshold),
+        )
+
+        # A cut of ordered categories lists those on its side.
+        runs, after = cuts[ordered], threshold[ordered].astype(np.int64) + 1
+        run, code = _spans(
+            np.where(right[ordered], after, 0), np.where(right[ordered], self.levels[column[runs]], after)
+        )
+        child, rank = _routes(grown, splits)
+        owners = np.concatenate([runs[run], condition[child], condition[rest[0]]])
+        listed = np.concatenate([code, rank - 1, rest[1] - 1])
+        listed = np.sort((owners << 32 | listed)[(owners >= 0) & (listed >= 0)])
+        code_start = np.searchsorted(listed >> 32, np.arange(count + 1)).astype(np.int32)
+
+        asks_gap = (kind == flat.IN) & (np.diff(code_start) == 0)
+        kind[asks_gap] = np.where(or_missing[asks_gap], flat.MISSING, flat.PRESENT)
+        return Conditions(kind, column, low, high, or_missing & ~asks_gap, code_start, listed.astype(np.int32))
+
+    def _rest_branches(self, settings: Settings, grown: Growth, splits: Array, skipped: Array) -> tuple[Array, Array]:
+        """The (child, rank) pairs of the categories that no row brought to these splits.
+
+        Marks as `skipped` the branches for them that would change nothing.
+        """
+        nodes, totals = grown.nodes, grown.totals
+        if not len(splits):
+            return splits, splits
+        rest, heaviest = (nodes["first"][splits] + nodes[branch][splits] for branch in ("rest_branch", "heaviest"))
+        empty = nodes["weight"][rest] == 0
+        totals[rest[empty]] = totals[splits[empty]]
+        alike = (nodes["arity"][heaviest] == 0) & (totals[heaviest].argmax(axis=1) == totals[splits].argmax(axis=1))
+        skipped[rest] = True
+        needed = ~(empty & alike & (settings.criterion != SQUARED_ERROR))
+        splits, rest = splits[needed], rest[needed]
+
+        owner, rank = _spans(np.ones(len(splits), np.int64), self.levels[nodes["column"][splits]] + 1)
+        absent = ~_routed(grown, splits[owner], rank)
+        # Below an earlier split of the same column, only the categories that it sent this way can come.
+        via = _branch_of_earlier_split(nodes, splits)[owner]
+        narrowed = np.flatnonzero(absent & (via >= 0))
+        absent[narrowed] = _routed(grown, nodes["parent"][via[narrowed]], rank[narrowed], via[narrowed])
+        skipped[rest[owner[absent]]] = False
+        return rest[owner[absent]], rank[absent]
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A flat tree that lacks only its leaves' outputs."""
+
+    end: Array
+    test_start: Array
+    conditions: Conditions
+    nodes: Array
+    leaves: Array
+    """The grown node behind each node, and behind each leaf."""
+    gains: Array
+    """The impurity removed by each column."""
+
+    def tree(self, scores: Array, rows: Array, only_class: int | None = None) -> Tree:
+        """As a member of an ensemble, whose leaves keep only their number of rows."""
+        stats = np.zeros((len(rows), 0), np.float64 if scores.dtype.kind == "f" else np.int64)
+        leaves = Leaves(scores, np.rint(rows).astype(np.int64), stats, np.zeros(0, np.int32))
+        return Tree(self.end, self.test_start, self.conditions, leaves, only_class)
+
+
+def shares(totals: Array) -> Array:
+    """Class weights as integer scores that add up to SCALE. The first highest takes what rounding down leaves."""
+    scores = (totals * (SCALE / totals.sum(axis=1, keepdims=True)) + 1e-3).astype(np.int32)
+    scores[np.arange(len(scores)), scores.argmax(axis=1)] += SCALE - scores.sum(axis=1, dtype=np.int32)
+    return np.asarray(scores)
+
+
+def _reading_order(nodes: Array, skipped: Array) -> tuple[Array, Array]:
+    order, end = np.empty(len(nodes), np.int64), np.empty(len(nodes), np.int32)
+    size = reading_order.sized(5 * len(nodes))(nodes, skipped, order, end, np.empty(len(nodes) + 2, np.int64))
+    return order[:size], end[:size]
+
+
+def _spans(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """All the numbers in these ranges, each after the position of its range."""
+    lengths = stops - starts
+    owner = np.repeat(np.arange(len(starts)), lengths)
+    return owner, np.arange(len(owner)) + (starts - np.cumsum(lengths) + lengths)[owner]
+
+
+def _routes(grown: Growth, splits: Array) -> tuple[Array, Array]:
+    """The (child, rank) pairs of these splits."""
+    owner, place = _spans(grown.nodes["routes_start"][splits], grown.nodes["routes_stop"][splits])
+    routes = grown.routes[place]
+    return grown.nodes["first"][splits][owner] + (routes & 0xFFFF_FFFF), routes >> 32
+
+
+def _routed(grown: Growth, splits: Array, ranks: Array, children: Array | None = None) -> Array:
+    """Whether each split has a route for its rank; if `children` are given, one that leads to that child."""
+    child, rank = _routes(grown, np.unique(splits))
+    if children is None:
+        child, children = grown.nodes["parent"][child].astype(np.int64), splits
+    return np.isin(children << 32 | ranks, child << 32 | rank)
+
+
+def _branch_of_earlier_split(nodes: Array, splits: Array) -> Array:
+    """For each split, the child by which it descends from the nearest split of the same column; or -1."""
+    found, searching, child = np.full(len(splits), -1), np.arange(len(splits)), splits
+    while len(searching := searching[child > 0]):
+        child = child[child > 0]
+        parent = nodes["parent"][child]
+        same = nodes["column"][parent] == nodes["column"][splits[searching]]
+        found[searching[same]] = child[same]
+        searching, child = searching[~same], parent[~same]
+    return found

@@ -1,0 +1,108 @@
+"""Random forests and extremely randomised trees."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rulegen.data.dataset import Dataset
+from rulegen.errors import RulegenError
+from rulegen.kernels.bits import mix
+from rulegen.kernels.grow import grow
+from rulegen.kernels.ranks import MOST_COUNTED
+from rulegen.kernels.records import SQUARED_ERROR, Settings
+from rulegen.learn.assemble import shares
+from rulegen.learn.growing import Grower, Sprout, growing_work
+from rulegen.learn.masses import masses, row_weights
+from rulegen.learn.options import Options, Progress
+from rulegen.learn.support import with_leaf_support
+from rulegen.learn.training import Training, prepare_training
+from rulegen.learn.trees import importance
+from rulegen.rules.flat import Array, Tree
+from rulegen.rules.model import RuleModel
+from rulegen.runtime import Predictions, Predictor
+from rulegen.runtime.predictor import linked
+from rulegen.threads import check_cancelled, cluster_map, thread_map
+
+DEFAULT_TREES = 100
+_TREES_PER_TASK = 5
+
+
+def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> RuleModel:
+    schema, count = dataset.schema, options.trees or DEFAULT_TREES
+    if options.vote and not schema.classes:
+        raise RulegenError("--vote is for classification, and the target is a number.")
+    tried = math.sqrt(len(schema.features)) if schema.classes else len(schema.features) * REGRESSION_SHARE
+    base = Settings(random_cuts=options.algo == "extra-trees", max_features=max(round(tried), 1), level_charge=CHARGE)
+    training = prepare_training(dataset, options, base, bins=MOST_COUNTED)
+    # Many small trees add up to work that is worth compiling for.
+    grow.sized(count * growing_work(training.table, len(dataset)))
+
+    tasks = [range(first, min(first + _TREES_PER_TASK, count)) for first in range(0, count, _TREES_PER_TASK)]
+    members: list[tuple[Tree, Array]] = []
+    for grown in cluster_map(partial(_grow_members, training, options), tasks, options.jobs):
+        members.extend(grown)
+        progress("Growing trees", len(members) / count)
+    trees, gains = zip(*members, strict=True)
+    if count == 1 and schema.classes:  # A tree on its own is no ensemble, so its leaves need labels.
+        leaves = trees[0].leaves
+        trees = (replace(trees[0], leaves=replace(leaves, labels=leaves.scores.argmax(axis=1).astype(np.int32))),)
+    model = RuleModel(schema, trees, "share" if schema.classes else "mean", importance=importance(sum(gains)))
+    return with_leaf_support(model, dataset, options.jobs) if count == 1 else model
+
+
+REGRESSION_SHARE = 0.5
+CHARGE = 0.0
+
+
+def out_of_bag(model: RuleModel, dataset: Dataset, options: Options) -> tuple[Predictions, Array]:
+    """The answers for each training row from the trees that did not see it, and the rows that have such a tree."""
+    weights, predictor = row_weights(dataset, options), Predictor(model)
+    eligible = np.arange(len(dataset)) if weights is None else np.flatnonzero(weights)
+    totals, voters = np.zeros((len(dataset), max(len(model.schema.classes), 1))), np.zeros(len(dataset))
+
+    def vote(member: int) -> tuple[Array, Array]:
+        rows = eligible[_draws(options.seed, member, len(eligible)) == 0]
+        columns = [column[rows] for column in dataset.columns]
+        return rows, model.members[member].leaves.scores[predictor.leaves(columns, len(rows), member, jobs=1)]
+
+    for first in range(0, len(model.members), 16):
+        for rows, scores in thread_map(vote, range(len(model.members))[first : first + 16], options.jobs):
+            totals[rows] += scores
+            voters[rows] += 1
+    rows = np.flatnonzero(voters)
+    return linked(model, totals[rows], voters[rows], proba=True), rows
+
+
+def _draws(seed: int, member: int, rows: int) -> Array:
+    """How often a member's bootstrap sample holds each row."""
+    return np.bincount(np.random.default_rng([seed, member]).integers(rows, size=rows, dtype=np.int32), minlength=rows)
+
+
+def _grow_members(training: Training, options: Options, members: range) -> list[tuple[Tree, Array]]:
+    """Each member with the impurity that each column removed in it."""
+    settings, table, ranked, rows = training.settings, training.table, training.ranked, len(training.table.by_row)
+    bootstrap, mass = not settings.random_cuts, training.mass
+    if bootstrap:
+        full = masses(rows, np.ones(rows)) if settings.width == 1 else mass
+        mass = full.copy()
+        settings, table = settings._replace(width=mass.shape[1]), table._replace(mass=mass.ravel())
+    grower, results = Grower(settings, table), []
+    for member in members:
+        check_cancelled()
+        if bootstrap:  # A row drawn twice is still one row, of twice the weight.
+            draws = _draws(options.seed, member, rows)
+            np.multiply(full[:, 1:], draws[:, None], out=mass[:, 1:])
+        lists = ranked.lists_of(draws > 0) if bootstrap else ranked.lists.copy()
+        grown = grower.grow(table, Sprout.of(lists, settings.classes, mix(options.seed, member)))
+        outline = training.assembler.outline(settings, grown)
+        totals = grown.totals[outline.leaves]
+        if settings.criterion == SQUARED_ERROR:
+            scores = training.scaling.restored(totals[:, 0] / grown.nodes["weight"][outline.leaves])[:, None]
+        elif options.vote == "hard":
+            scores = (np.arange(settings.classes) == totals.argmax(axis=1)[:, None]).astype(np.int32)
+        else:
+            scores = shares(totals)
+        results.append((outline.tree(scores, grown.nodes["count"][outline.leaves]), outline.gains))
+    return results

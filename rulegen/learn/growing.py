@@ -1,0 +1,199 @@
+"""Drives the grower: gives it room when it asks, and shares subtrees among threads."""
+
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from rulegen.kernels.grow import (
+    ENTRY,
+    FINISHED,
+    NEEDS_LISTS,
+    NEEDS_NODES,
+    NEEDS_ROUTES,
+    NO_LIMIT,
+    STATE,
+    Queue,
+    grow,
+)
+from rulegen.kernels.partition import room_to_enter
+from rulegen.kernels.records import CANDIDATE, DONATED, NODE, Growth, Settings, Table
+from rulegen.learn.workspace import lengthened, new_histograms, new_rows, new_search, widest_split, with_longer_lists
+from rulegen.rules.flat import Array
+from rulegen.threads import cancellable, check_cancelled, thread_count
+
+_SLICE = 20_000_000
+"""Cells between looks up from the work: a few hundredths of a second."""
+_SHARING_SLICE = 200_000
+_WORTH_SHARING = 20_000
+"""A subtree with fewer cells is grown sooner than it is handed over."""
+_STEPS_PER_CELL = 3
+
+
+def growing_work(table: Table, rows: int) -> float:
+    """Roughly the steps in growing a tree, for choosing between plain and compiled kernels."""
+    return _STEPS_PER_CELL * rows * max(len(table.columns), 1) * math.log2(rows + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Sprout:
+    """Where a tree or subtree starts: its lists, and its root as an array of one node."""
+
+    lists: Array
+    root: Array
+    totals: Array
+
+    @staticmethod
+    def of(lists: Array, classes: int, seed: int) -> "Sprout":
+        """The root of a whole tree. The kernels sum up its rows."""
+        root = np.zeros(1, NODE)
+        root["parent"], root["seed"] = -1, seed
+        root["known_stop"] = root["top"] = lists.shape[1]
+        return Sprout(lists, root, np.zeros(classes))
+
+
+class Grower:
+    """One thread's work space, for growing any number of trees on tables of one shape."""
+
+    def __init__(self, settings: Settings, table: Table) -> None:
+        self.settings = settings
+        self.rows = new_rows(settings, table)
+        self.histograms = new_histograms(settings, table)
+        self.search = new_search(settings, table.columns, len(table.by_row))
+        self.trace = np.zeros((0, len(table.columns)), CANDIDATE)
+        """Each node's candidates in the last tree, if the settings ask for them."""
+
+    def grow(
+        self,
+        table: Table,
+        sprout: Sprout,
+        pause: Callable[[Array, Growth, Queue], None] | None = None,
+        budget: int = _SLICE,
+    ) -> Growth:
+        """Reorders the sprout's lists. After each `budget` cells, calls `pause` with the lists and the tree so far."""
+        settings, size = self.settings, int(sprout.root["known_stop"][0] - sprout.root["known_start"][0])
+        state = np.zeros(1, STATE)
+        widest = widest_split(table.columns)
+        state["open"] = state["nodes"] = state["leaves"] = 1
+        state["top"], state["widest"], state["cells"] = sprout.root["top"], widest, len(table.cell_words)
+        room = min(size // 4, 2 * settings.max_leaves, 1 << 14) + widest + 1
+        tree = Growth(np.zeros(room, NODE), np.zeros((room, settings.classes)), np.zeros(4 * room, np.int64))
+        tree.nodes[:1], tree.totals[0] = sprout.root, sprout.totals
+        trace = np.zeros((room if settings.trace_depth else 0, len(table.columns)), CANDIDATE)
+        queue, rows = Queue(np.zeros(room, ENTRY), state, trace), self.rows._replace(lists=sprout.lists)
+        self.histograms.in_use[:] = False
+
+        run = grow.sized(growing_work(table, size))
+        while (status := run(settings, table, rows, self.histograms, self.search, tree, queue, budget)) != FINISHED:
+            check_cancelled()
+            if status == NEEDS_NODES:
+                room = len(tree.nodes) + widest
+                tree = Growth(lengthened(tree.nodes, room), lengthened(tree.totals, room), tree.routes)
+                trace = lengthened(trace, room) if settings.trace_depth else trace
+                queue = Queue(lengthened(queue.heap, room), state, trace)
+            elif status == NEEDS_ROUTES:
+                tree = tree._replace(routes=lengthened(tree.routes, len(tree.routes) + widest))
+            elif status == NEEDS_LISTS:
+                rows = with_longer_lists(rows, room_to_enter(tree.nodes[queue.heap["node"][0]]))
+            elif pause:
+                pause(rows.lists, tree, queue)
+        nodes, self.trace = state["nodes"][0], trace
+        return Growth(tree.nodes[:nodes], tree.totals[:nodes], tree.routes[: state["routes"][0]])
+
+
+def grow_tree(
+    settings: Settings, table: Table, sprout: Sprout, jobs: int | None, done: Callable[[float], None]
+) -> Growth:
+    """One tree, the same on any number of threads. `done` is told the share of the rows that are in leaves."""
+    threads = thread_count(jobs)
+    if settings.max_leaves < NO_LIMIT or sprout.lists.shape[1] * len(table.columns) < 4 * _WORTH_SHARING:
+        threads = 1
+    return _Team(settings, table, threads, done).grow(sprout)
+
+
+class _Team:
+    """Whenever a thread is idle, the next to pause gives away its largest unopened node."""
+
+    def __init__(self, settings: Settings, table: Table, threads: int, done: Callable[[float], None]) -> None:
+        self.settings, self.table, self.threads, self.done = settings, table, threads, done
+        self.lock = threading.Lock()
+        self.busy = 1
+        self.idle_growers: list[Grower] = []
+        self.gifts: list[tuple[int, int, Future[Growth]]] = []
+        """For each part after the first: the part that it came from, its node there, and its result."""
+        self.states: dict[int, Array] = {}
+
+    def grow(self, sprout: Sprout) -> Growth:
+        with ThreadPoolExecutor(self.threads) as pool, cancellable(self._grow_part) as task:
+            self.start = partial(pool.submit, task)
+            parts = [self._grow_part((0, sprout))]
+            parts.extend(future.result() for _, _, future in self.gifts)  # The list grows while its parts do.
+        return _graft(parts, [(donor, node) for donor, node, _ in self.gifts])
+
+    def _grow_part(self, numbered: tuple[int, Sprout]) -> Growth:
+        part, sprout = numbered
+        with self.lock:
+            grower = self.idle_growers.pop() if self.idle_growers else Grower(self.settings, self.table)
+
+        def pause(lists: Array, tree: Growth, queue: Queue) -> None:
+            self.states[part] = queue.state
+            if self.busy < self.threads:
+                self._give_away(part, lists, tree, queue)
+            self.done(sum(int(state["settled"][0]) for state in list(self.states.values())) / len(self.table.by_row))
+
+        tree = grower.grow(self.table, sprout, pause, _SHARING_SLICE if self.threads > 1 else _SLICE)
+        with self.lock:
+            self.idle_growers.append(grower)
+            self.busy -= 1
+        return tree
+
+    def _give_away(self, part: int, lists: Array, tree: Growth, queue: Queue) -> None:
+        waiting, nodes = queue.heap["node"][: queue.state["open"][0]], tree.nodes
+        waiting = waiting[nodes["state"][waiting] != DONATED]
+        cells = (nodes["known_stop"][waiting] - nodes["known_start"][waiting]) * len(self.table.columns)
+        if len(waiting) < 2 or cells.max() < _WORTH_SHARING:
+            return
+        # Never one whose rows a waiting sibling needs taken out of its histogram: that sibling is at least as large,
+        # and it has the histogram.
+        index = int(waiting[np.lexsort([nodes["histogram"][waiting], cells])[-1]])
+        root = nodes[index : index + 1].copy()
+        root["histogram"] = root["debit"] = 0
+        if self.settings.release8 and self.table.columns["has_gaps"].any():
+            lists = _own_lists(lists, root[0])
+        with self.lock:
+            self.busy += 1
+            nodes["state"][index] = DONATED
+            sprout = Sprout(lists, root, tree.totals[index].copy())
+            self.gifts.append((part, index, self.start((len(self.gifts) + 1, sprout))))
+
+
+def _own_lists(lists: Array, node: np.void) -> Array:
+    """Copies a node's rows out. Fractional rows need free space in the lists, which threads cannot share."""
+    known, shared = lists[:, node["known_start"] : node["known_stop"]], lists[:, node["gap_start"] : node["gap_stop"]]
+    node["known_start"], node["known_stop"], node["gap_start"] = 0, known.shape[1], known.shape[1]
+    node["gap_stop"] = node["top"] = known.shape[1] + shared.shape[1]
+    return np.concatenate([known, shared], axis=1)
+
+
+def _graft(parts: list[Growth], origins: list[tuple[int, int]]) -> Growth:
+    """Joins the parts, each root taking the place of the node that was given away."""
+    if not origins:
+        return parts[0]
+    first_node = np.cumsum([0, *(len(part.nodes) for part in parts)])
+    first_route = np.cumsum([0, *(len(part.routes) for part in parts)])
+    for part, node, route in zip(parts, first_node, first_route, strict=False):
+        for field, shift in ("first", node), ("parent", node), ("routes_start", route), ("routes_stop", route):
+            part.nodes[field] += shift
+    nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
+    totals = np.concatenate([part.totals for part in parts])
+    for root, (donor, node) in zip(first_node[1:], origins, strict=False):
+        place = first_node[donor] + node
+        nodes["parent"][root] = nodes["parent"][place]
+        nodes[place], totals[place] = nodes[root], totals[root]
+        nodes["parent"][nodes["first"][root] :][: nodes["arity"][root]] = place
+        nodes["arity"][root] = 0
+    return Growth(nodes, totals, np.concatenate([part.routes for part in parts]))

@@ -1,0 +1,80 @@
+"""Finds the learner for an algorithm, and adds what every model records."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+import numpy as np
+
+from rulegen.data.dataset import Dataset
+from rulegen.errors import RulegenError
+from rulegen.learn.options import Options, Progress
+from rulegen.learn.support import support_of
+from rulegen.rules.model import RuleModel
+from rulegen.runtime import Predictions
+
+Learner = Callable[[Dataset, Options, Progress], RuleModel]
+
+_LEARNERS = {
+    "rules": "rule_list.learn_rule_list",
+    "id3": "trees.learn_tree",
+    "c45": "trees.learn_tree",
+    "cart": "trees.learn_tree",
+    "oblique": "oblique.learn_oblique",
+    "linear-tree": "linear_tree.learn_linear_tree",
+    "forest": "forest.learn_forest",
+    "extra-trees": "forest.learn_forest",
+    "boost": "boost.learn_boost",
+}
+"""Each is imported when it is used."""
+
+BAGGED = ("forest",)
+"""The algorithms that have out-of-bag predictions."""
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    model: RuleModel
+    out_of_bag: Predictions | None = None
+    """For a forest, the answers for `out_of_bag_rows` from the trees that did not see them."""
+    out_of_bag_rows: np.ndarray | None = None
+    """The positions of the training rows that some tree left out: all of them, unless there are few trees."""
+
+
+def learn(dataset: Dataset, options: Options, progress: Progress | None = None) -> RuleModel:
+    if not len(dataset):
+        raise RulegenError("There are no rows to learn from.")
+    module, function = _LEARNERS[options.algo].split(".")
+    learner: Learner = getattr(import_module(f"{__package__}.{module}"), function)
+    model = learner(dataset, options, progress or (lambda stage, done: None))
+    return recorded(replace(model, support=support_of(dataset)), options, dataset.notes)
+
+
+def learn_with_record(dataset: Dataset, options: Options, progress: Progress | None = None) -> Learned:
+    model = learn(dataset, options, progress)
+    if options.algo not in BAGGED:
+        return Learned(model)
+    from rulegen.learn.forest import out_of_bag
+
+    return Learned(model, *out_of_bag(model, dataset, options))
+
+
+def recorded(model: RuleModel, options: Options, notes: tuple[str, ...]) -> RuleModel:
+    """The model with its algorithm, its options, and what a reader should know, after these notes on the data."""
+    return replace(model, algo=options.algo, options=options.chosen(), notes=(*notes, *model.notes, *_caveats(model)))
+
+
+def _caveats(model: RuleModel) -> list[str]:
+    if not model.used:
+        return ["Nothing was learned: the model gives every row the same answer."]
+    labels, classes = model.members[0].leaves.labels, model.schema.classes
+    if model.is_ensemble or not len(labels):
+        return []
+    never = [repr(str(classes[code])) for code in np.flatnonzero(np.bincount(labels, minlength=len(classes)) == 0)]
+    if not never:
+        return []
+    named = ", ".join(never[:_MOST_NAMED]) + (f" and {len(never) - _MOST_NAMED} more" if never[_MOST_NAMED:] else "")
+    return [
+        f"{named} {'are' if never[1:] else 'is'} never predicted; --class-weight balanced gives rare classes more say."
+    ]

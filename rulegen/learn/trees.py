@@ -1,0 +1,100 @@
+"""ID3, C4.5 and CART: grow one tree, prune it and count its rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rulegen.data.dataset import Dataset
+from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings, class_in
+from rulegen.learn.assemble import Assembler, shares
+from rulegen.learn.growing import Grower, Sprout, grow_tree
+from rulegen.learn.masses import Scaling
+from rulegen.learn.options import Options, Progress
+from rulegen.learn.pruning import Subtrees, held_out_totals, prune_by_confidence, prune_by_cost
+from rulegen.learn.settings import DEFAULT_CONFIDENCE, pruning_name
+from rulegen.learn.support import with_leaf_support
+from rulegen.learn.training import Training, prepare_training
+from rulegen.rules.flat import Array
+from rulegen.rules.model import RuleModel
+from rulegen.rules.schema import Schema
+from rulegen.threads import thread_map
+
+_FOLDS, _FEW_FOLDS, _MANY_ROWS = 10, 3, 20_000
+_CELLS_PER_THREAD = 2_000
+
+
+def learn_tree(dataset: Dataset, options: Options, progress: Progress) -> RuleModel:
+    pruning = pruning_name(options, dataset.schema)
+    training = prepare_training(dataset, options)
+    lists = training.ranked.lists
+    # Growing reorders the lists, which only cross-validation needs again.
+    sprout = Sprout.of(lists.copy() if pruning == "cost-complexity" else lists, training.settings.classes, options.seed)
+    grown = grow_tree(training.settings, training.table, sprout, options.jobs, lambda done: progress("Growing", done))
+    prune(training, grown, pruning, options, progress)
+    return finish(dataset, training, grown, options)
+
+
+def prune(
+    training: Training, grown: Growth, pruning: str, options: Options, progress: Progress
+) -> Array | float | None:
+    """Prunes in place. Returns C4.5's verdicts, or CART's price per leaf."""
+    if pruning == "none" or not grown.nodes["arity"][0]:
+        return None
+    progress("Pruning", 0.0)
+    if pruning == "pessimistic":
+        confidence = options.confidence or DEFAULT_CONFIDENCE
+        return prune_by_confidence(training.settings, training.table, grown, confidence, training.ranked.lists[0])
+    return prune_by_cost(training.settings, grown, _fold_trees(training, options, progress))
+
+
+def finish(dataset: Dataset, training: Training, grown: Growth, options: Options) -> RuleModel:
+    model = tree_model(dataset.schema, training.settings, grown, training.assembler, training.scaling)
+    return with_leaf_support(model, dataset, options.jobs)
+
+
+def tree_model(schema: Schema, settings: Settings, grown: Growth, assembler: Assembler, scaling: Scaling) -> RuleModel:
+    """The grown tree as a model whose leaves have outputs, but no statistics yet."""
+    outline = assembler.outline(settings, grown)
+    totals, rows = grown.totals[outline.leaves], grown.nodes["count"][outline.leaves]
+    if settings.criterion == SQUARED_ERROR:
+        tree = outline.tree(scaling.restored(totals[:, 0] / grown.nodes["weight"][outline.leaves])[:, None], rows)
+    else:
+        counts = (totals == np.rint(totals)).all() and totals.max() < 2**31
+        scores = totals.astype(np.int32) if counts else shares(totals)
+        tree = outline.tree(scores, rows)
+        tree = replace(tree, leaves=replace(tree.leaves, labels=scores.argmax(axis=1).astype(np.int32)))
+    return RuleModel(schema, (tree,), "share" if schema.classes else "sum", importance=importance(outline.gains))
+
+
+def importance(gains: Array) -> tuple[float, ...]:
+    """Rounded, so that the last bits of a sum cannot change the model file."""
+    return tuple(np.round(gains / (gains.sum() or 1), 8).tolist())
+
+
+def _fold_trees(training: Training, options: Options, progress: Progress) -> list[Subtrees]:
+    settings, table, ranked = training.settings._replace(trace_depth=0), training.table, training.ranked
+    rows = len(table.by_row)
+    count = min(_FOLDS if rows < _MANY_ROWS else _FEW_FOLDS, rows)
+    fold = _folds(training, count, options.seed)
+
+    def grow_without(held: int) -> Subtrees:
+        sprout = Sprout.of(ranked.lists_of(fold != held), settings.classes, options.seed)
+        tree = Grower(settings, table).grow(table, sprout)
+        progress("Pruning", held / count)
+        return Subtrees(settings, tree, held_out_totals(settings, table, tree, ranked.lists[0, fold == held]))
+
+    return thread_map(grow_without, range(count), options.jobs if rows * len(table.columns) > _CELLS_PER_THREAD else 1)
+
+
+def _folds(training: Training, count: int, seed: int) -> Array:
+    """Deals out the rows by target and then by a hash of their values, so that their order does not matter."""
+    table = training.table
+    scramble = np.full(len(table.by_row), seed + 1, np.uint64)
+    weights = [training.mass[:, 1].view(np.uint64)] if training.mass.shape[1] > 1 else []
+    for ranks in (*table.counted, *table.ranks, *weights):
+        scramble = (scramble ^ ranks.astype(np.uint64)) * np.uint64(0x9E37_79B9_7F4A_7C15)
+        scramble ^= scramble >> np.uint64(29)
+    target = training.target if len(training.target) else class_in(training.ranked.lists[0])
+    fold = np.empty(len(scramble), np.int64)
+    fold[np.lexsort([scramble, target])] = np.arange(len(scramble)) % count
+    return fold

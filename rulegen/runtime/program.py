@@ -1,0 +1,172 @@
+"""Compiles flat trees to the instructions that `kernels.traverse` runs.
+
+Each cell becomes an integer key, and each condition the one test `(key & mask) > bar`, which picks one of two jumps;
+a negative jump is the complement of a leaf. A number's key sorts as the number does, with a gap below or above all
+numbers as the condition needs. A category's key is a single bit. Only a column with too many categories for one word
+needs another instruction, a binary search: its `slot` is complemented, and `mask` and `bar` locate its lookups.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulegen.kernels.traverse import (
+    CODE,
+    GAP_HIGHEST,
+    GAP_LOWEST,
+    HIGHEST,
+    INSTRUCTION,
+    MEMBER,
+    ONE_HOT,
+    Program,
+    ordered_bits,
+)
+from rulegen.rules import flat
+from rulegen.rules.ast import Linear
+from rulegen.rules.flat import Array, Conditions, Tree
+from rulegen.rules.model import RuleModel
+
+_ONE_HOT_LEVELS = 61
+"""With a bit each for missing and unseen, this many categories fill a positive int64."""
+_MODES = 4
+
+
+@dataclass(frozen=True)
+class Compiled:
+    program: Program
+    inputs: tuple[int | Linear, ...]
+    """What each line of the cells holds: a feature, by position, or a linear term."""
+
+
+def compile_model(model: RuleModel) -> Compiled:
+    levels = np.array([len(f.values) if f.kind == "category" else -1 for f in model.schema.features] + [-1])
+    sources: list[int | Linear] = list(range(len(levels)))
+    members = np.zeros(len(model.members), MEMBER)
+    instructions, lookups, scores = [], [], []
+    first = first_lookup = first_score = 0
+    for member, tree in zip(members, model.members, strict=True):
+        linear = tree.conditions.kind == flat.LINEAR
+        source = np.where(linear, len(sources), 0) + tree.conditions.column
+        sources.extend(tree.conditions.terms)
+        entry, code, table = _compile_tree(tree, source, levels[np.where(linear, -1, source)], first)
+        code["mask"][code["slot"] < 0] += first_lookup
+        added = tree.leaves.scores if model.is_ensemble else tree.leaves.scores[:, :0]
+        member["entry"], member["scores"] = entry, first_score
+        member["width"], member["first_output"] = added.shape[1], tree.only_class or 0
+        instructions.append(code)
+        lookups.append(table)
+        scores.append(added.ravel())
+        first, first_lookup, first_score = first + len(code), first_lookup + len(table), first_score + added.size
+    # NumPy joins plain arrays much faster than records.
+    code = np.concatenate([part.view(np.int64) for part in instructions]).view(INSTRUCTION)
+    slots = _number_slots(code["slot"], len(sources))
+    needed, line = np.unique(slots // _MODES, return_inverse=True)
+    program = Program(
+        code,
+        members,
+        np.column_stack([line, slots % _MODES]),
+        np.concatenate(lookups),
+        np.concatenate(scores, dtype=np.float64),  # Integer scores and their sums are exact in a float64.
+    )
+    return Compiled(program, tuple(sources[source] for source in needed))
+
+
+def _number_slots(slot: Array, sources: int) -> Array:
+    """Numbers the slots in use from zero, in place, and returns what each stood for."""
+    sign = slot >> 63
+    used = np.bincount(slot ^ sign, minlength=sources * _MODES) > 0
+    slot[:] = (np.cumsum(used) - 1)[slot ^ sign] ^ sign
+    return np.flatnonzero(used)
+
+
+def _compile_tree(tree: Tree, source: Array, levels: Array, first: int) -> tuple[int, Array, Array]:
+    """One instruction per condition, numbered from `first`, then one more for each range with two ends."""
+    conditions, count = tree.conditions, len(source)
+    entry, passed, failed = _jumps(tree, first)
+    between = np.flatnonzero(np.isfinite(conditions.low) & np.isfinite(conditions.high))
+    code = np.zeros(count + len(between), INSTRUCTION)
+
+    # A range's own instruction tests its upper end if it has one, and holds when the key is not above it.
+    upper, or_missing = np.isfinite(conditions.high), conditions.or_missing
+    asks_gap = conditions.kind >= flat.MISSING
+    bar = np.where(asks_gap, HIGHEST - 1, _keys(np.where(upper, conditions.high, conditions.low)))
+    mode = np.where(asks_gap | (upper != or_missing), GAP_HIGHEST, GAP_LOWEST)
+    inverted = upper | (conditions.kind == flat.PRESENT)
+    category = levels >= 0
+    own, lower = code[:count], code[count:]
+    own["slot"] = source * _MODES + np.where(category, ONE_HOT, mode)
+    own["mask"], own["bar"] = np.where(category, _masks(conditions), -1), np.where(category, 0, bar)
+
+    lower["slot"] = source[between] * _MODES + np.where(or_missing[between], GAP_HIGHEST, GAP_LOWEST)
+    lower["mask"], lower["bar"] = -1, _keys(conditions.low[between])
+    lower["jump"][:, 0], lower["jump"][:, 1] = failed[between], passed[between]
+    passed[between] = first + count + np.arange(len(between))
+    own["jump"][:, 0], own["jump"][:, 1] = np.where(inverted, passed, failed), np.where(inverted, failed, passed)
+
+    wide = levels > _ONE_HOT_LEVELS
+    if not wide.any():
+        return entry, code, np.zeros((0, 2), np.int32)
+    own["slot"][wide] = ~(source[wide] * _MODES + CODE)
+    return entry, code, _add_lookups(tree, own, wide)
+
+
+def _keys(numbers: Array) -> Array:
+    return np.asarray(ordered_bits((numbers + 0.0).view(np.int64)))
+
+
+def _jumps(tree: Tree, first: int) -> tuple[int, Array, Array]:
+    """Where the tree starts, and where each condition leads when it holds and when it fails."""
+    start, is_leaf = tree.test_start, tree.is_leaf
+    lengths = np.diff(start)
+    inside = np.where(is_leaf, -np.cumsum(is_leaf), first + start[1:])
+    arriving = np.where(lengths > 0, first + start[:-1], inside)
+    node = np.repeat(np.arange(len(lengths)), lengths)
+    following = np.arange(1, len(node) + 1)
+    passed = np.where(following == start[node + 1], inside[node], first + following)
+    return int(inside[0]), passed, arriving[tree.end[node]]
+
+
+def _masks(conditions: Conditions) -> Array:
+    """The bits of the categories on which each condition's instruction is above zero. Bit 0 is missing."""
+    bits = np.left_shift(np.int64(2), np.minimum(conditions.codes, _ONE_HOT_LEVELS))
+    listed = np.diff(np.concatenate([[0], np.cumsum(bits)])[conditions.code_start])
+    listed = np.where(conditions.kind == flat.NOT_IN, ~listed & ~1, listed)
+    return np.asarray(listed | (conditions.or_missing | (conditions.kind >= flat.MISSING)))
+
+
+def _add_lookups(tree: Tree, code: Array, wide: Array) -> Array:
+    """Turns the `wide` instructions into searches. One search serves a whole multiway split."""
+    conditions, jump = tree.conditions, code["jump"].copy()
+    negated = (conditions.kind == flat.NOT_IN).astype(np.intp)
+    head, last = _runs(tree, wide & (conditions.kind == flat.IN))
+    owner = np.repeat(np.arange(len(code)), np.diff(conditions.code_start))
+    owner, listed = owner[wide[owner]], conditions.codes[wide[owner]]
+    gap_above = code["mask"] & 1
+    # Every search lists the gap, so none is empty. In a run, the first branch that takes gaps gets them.
+    gaps = np.flatnonzero(wide & ((gap_above == 1) | last))
+    searches = head[np.concatenate([owner, gaps])]
+    keys = np.concatenate([listed + 1, np.zeros(len(gaps), np.int32)])
+    jumps = np.concatenate([jump[owner, 1 - negated[owner]], jump[gaps, gap_above[gaps]]])
+    packed, earliest = np.unique(searches << 32 | keys, return_index=True)
+    start = np.searchsorted(packed >> 32, np.arange(len(code) + 1))
+    code["mask"][wide], code["bar"][wide] = start[:-1][wide], np.diff(start)[wide]
+    ends = np.flatnonzero(wide & last)
+    code["jump"][head[ends], 0] = jump[ends, negated[ends]]
+    return np.column_stack([keys[earliest], jumps[earliest]]).astype(np.int32)
+
+
+def _runs(tree: Tree, candidate: Array) -> tuple[Array, Array]:
+    """Finds runs of sibling branches that each only list values of one column.
+
+    Returns the first condition of each condition's run, and whether it is the last of it.
+    """
+    start, column = tree.test_start, tree.conditions.column
+    nodes = np.flatnonzero(np.diff(start) == 1)
+    nodes = nodes[np.diff(start)[tree.end[nodes]] == 1]
+    this, sibling = start[nodes], start[tree.end[nodes]]
+    joined = candidate[this] & candidate[sibling] & (column[this] == column[sibling])
+    head, last = np.arange(len(candidate)), np.ones(len(candidate), bool)
+    head[sibling[joined]], last[this[joined]] = this[joined], False
+    while not np.array_equal(further := head[head], head):
+        head = further
+    return head, last
