@@ -1,0 +1,30 @@
+"""Reads tables, decides what each column is, and encodes them as arrays."""
+
+from rulegen.data.cells import Levels
+from rulegen.data.dataset import Dataset
+from rulegen.data.encoding import Encoded, Surprises, encode, labelled, plain_rows
+from rulegen.data.leaks import leak_notes
+from rulegen.data.options import DataOptions
+from rulegen.data.preparing import prepare
+from rulegen.data.sources import read_batches, read_table
+from rulegen.data.table import Table
+from rulegen.data.writing import TableWriter, inert, write_table
+
+__all__ = [
+    "DataOptions",
+    "Dataset",
+    "Encoded",
+    "Levels",
+    "Surprises",
+    "Table",
+    "TableWriter",
+    "encode",
+    "inert",
+    "labelled",
+    "leak_notes",
+    "plain_rows",
+    "prepare",
+    "read_batches",
+    "read_table",
+    "write_table",
+]

@@ -1,0 +1,126 @@
+"""Turns a column's distinct cells into sorted, typed categories that keep all their spellings."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any
+
+from rulegen.data.cells import Levels
+from rulegen.data.gaps import Gaps
+from rulegen.data.table import Syntax, listed, quoted
+from rulegen.errors import RulegenError
+from rulegen.rules.flat import Array
+from rulegen.rules.schema import ISO_DATE, Feature, Value, read_cell, text_of
+
+_WORD = re.compile(r"(?<!\w)[^\W\d_]{3}|^(?:no|ok|on|ja|s[ií]|да)$")
+_CODE = re.compile(r"\S*[0-9]\S*")
+_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0+)?")
+_BOOLEANS = {"true": True, "false": False}
+_ANY_DATE = Feature("", "date")
+
+
+def category_key(text: str) -> str:
+    """What the spellings of one category share. Case counts only in codes, such as `a` and `A`, or `x7Qz`."""
+    text = text.strip() if text.isascii() else unicodedata.normalize("NFKC", text).strip()
+    folded = text.casefold()
+    return folded if _WORD.search(folded) and not _CODE.fullmatch(folded) else text
+
+
+def categorise(
+    name: str, levels: Levels, syntax: Syntax, gaps: Gaps, order: Sequence[str] = ()
+) -> tuple[Feature, Array]:
+    """The feature for a column of categories, and each row's code. Every cell of `levels` is in some row."""
+    cells = levels.cells
+    kept = [position for position, cell in enumerate(cells) if not gaps.in_any_column(cell)]
+    if not syntax.typed:
+        kept = _without_gaps_among_integers(cells, kept, gaps, levels)
+    present = [cells[position] for position in kept]
+    values = _typed(present, syntax.typed) or _merged(
+        [text_of(cell) for cell in present], lambda: levels.counts()[kept]
+    )
+    if order:
+        listing = _in_order(name, values, order)
+    else:
+        listing = list(dict.fromkeys(values)) if levels.declared == "ordered" else sorted(set(values))
+
+    code_of = dict(zip(listing, range(len(listing)), strict=True))
+    codes = [-1] * len(cells)
+    for position, value in zip(kept, values, strict=True):
+        codes[position] = code_of[value]
+    missing = gaps.listing([cell for cell, code in zip(cells, codes, strict=True) if code < 0], syntax.padded)
+    feature = Feature(name, "category", tuple(listing), (), missing, bool(order) or levels.declared == "ordered")
+    others = {
+        (cell.strip() if syntax.padded else cell) if isinstance(cell, str) else text_of(cell): code_of[value]
+        for cell, value in zip(present, values, strict=True)
+        if cell != value
+    }
+    if spellings := sorted((text, code) for text, code in others.items() if text not in feature.codes):
+        feature = replace(feature, spellings=tuple(spellings))
+    return feature, levels.recode(codes)
+
+
+def _without_gaps_among_integers(cells: Sequence[Any], kept: list[int], gaps: Gaps, levels: Levels) -> list[int]:
+    """Codes 0, 1 and NA are a column of integers with a gap."""
+    integers = []
+    for position in kept:
+        if _INTEGER.fullmatch(text_of(cells[position]).strip()):
+            integers.append(position)
+        elif levels.declared or not gaps.among_numbers(cells[position]):
+            return kept
+    return integers if len(integers) > 1 else kept
+
+
+def _typed(cells: list[Any], text_is_text: bool) -> list[Value] | None:
+    """The cells as booleans, integers or dates, if they all are one of these."""
+    if text_is_text and any(isinstance(cell, str) for cell in cells):
+        return None
+    readers: tuple[Callable[[str], Value | None], ...] = (lambda text: _BOOLEANS.get(text.lower()), _integer, _date)
+    for read in readers:
+        values = []
+        for cell in cells:
+            if (value := read(text_of(cell).strip())) is None:
+                break
+            values.append(value)
+        else:
+            return values
+    return None
+
+
+def _integer(text: str) -> int | None:
+    found = _INTEGER.fullmatch(text)
+    return int(found[1]) if found else None
+
+
+def _date(text: str) -> date | None:
+    day = read_cell(_ANY_DATE, text) if ISO_DATE.fullmatch(text) else None
+    return day if isinstance(day, date) and not isinstance(day, datetime) else None
+
+
+def _merged(texts: list[str], counts: Callable[[], Array]) -> list[Value]:
+    """For each text, the commonest spelling of its category; of several as common, the first in sorted order."""
+    tidy = [text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip() for text in texts]
+    if all(map(str.isascii, tidy)) and len(set(map(str.lower, tidy))) == len(set(tidy)):
+        return list(tidy)
+    rows: Counter[str] = Counter()
+    for text, count in zip(tidy, counts().tolist(), strict=True):
+        rows[text] += count
+    keys = {text: category_key(text) for text in rows}
+    main: dict[str, str] = {}
+    for text in sorted(rows, key=lambda text: (-rows[text], text)):
+        main.setdefault(keys[text], text)
+    return [main[keys[text]] for text in tidy]
+
+
+def _in_order(name: str, values: list[Value], order: Sequence[str]) -> list[Value]:
+    """The values as the user lists them, including those that no row has."""
+    seen = {category_key(text_of(value)): value for value in values}
+    keys = list(dict.fromkeys(map(category_key, order)))
+    if unlisted := sorted(quoted(value) for key, value in seen.items() if key not in keys):
+        raise RulegenError(f"--ordered does not list {listed(unlisted)}, which column {name!r} holds.")
+    spelt: Sequence[Value] = order
+    if values and not isinstance(values[0], str):
+        spelt = _typed(list(order), False) or [value for key in keys if (value := seen.get(key)) is not None]
+    return list(dict.fromkeys(seen.get(category_key(text_of(value)), value) for value in spelt))

@@ -1,0 +1,202 @@
+"""A raw column in whatever form its source has it, and the two views that everything else takes of it.
+
+Text work is done on a column's distinct cells (`levels_of`). Numbers that need none go straight to an array
+(`numbers_of`).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any, Literal
+
+import numpy as np
+
+from rulegen.rules.flat import Array
+from rulegen.rules.schema import EPOCH, is_null
+
+Column = Any
+"""A list, a NumPy array, an Arrow chunked array, or Levels."""
+
+LARGE = 2_000
+"""From this many rows on, Arrow's speed is worth the cost of calling it."""
+
+_FIRST_DAY, _LAST_DAY = (date.min - EPOCH).days, (date.max - EPOCH).days
+_PLAIN_TYPES = {str, int, float, bool, type(None), date}
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """A column as cells, and each row's position among them: -1 for a null. Some cells may be in no row."""
+
+    cells: Sequence[Any]
+    codes: Array
+    declared: Literal["", "category", "ordered"] = ""
+    """The type that the source gives the column. The cells of an ordered one are in their order."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def counts(self) -> Array:
+        """The rows of each cell."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.cells) + 1)[1:]
+
+    def spread(self, entries: Sequence[Any] | Array, null: Any, dtype: Any) -> Array:
+        """Each row's entry, given one for each cell and one for a null."""
+        lookup = np.empty(len(entries) + 1, dtype)
+        lookup[:-1], lookup[-1] = entries, null
+        if self.codes.itemsize == lookup.itemsize == 1:
+            # Several times faster than NumPy's `take`, which first widens every index.
+            table = lookup[:-1].tobytes().ljust(256, lookup[-1:].tobytes())
+            return np.frombuffer(self.codes.tobytes().translate(table), dtype)
+        return lookup.take(self.codes)
+
+    def recode(self, codes: list[int]) -> Array:
+        """Each row's code, given one for each cell. The rows are not copied if no code changes."""
+        if codes == list(range(len(codes))):
+            return np.ascontiguousarray(self.codes)
+        return self.spread(codes, -1, code_type(max(codes) + 1))
+
+    def in_use(self) -> "Levels":
+        """Without the cells that no row has."""
+        sample = replace(self, codes=self.codes[:: len(self) // 4096 + 1])
+        if sample.counts().all() or (used := self.counts() > 0).all():
+            return self
+        cells = [cell for cell, kept in zip(self.cells, used.tolist(), strict=True) if kept]
+        return Levels(cells, self.spread(np.cumsum(used) - 1, -1, self.codes.dtype), self.declared)
+
+
+def code_type(values: int) -> Any:
+    """The narrowest type that holds -1 and `values`."""
+    return np.int8 if values < 127 else np.int16 if values < 32_767 else np.int32
+
+
+def take(column: Column, rows: Array) -> Column:
+    if isinstance(column, list):
+        return [column[row] for row in rows.tolist()]
+    if isinstance(column, Levels):
+        return replace(column, codes=column.codes[rows])
+    return column.take(rows)
+
+
+def cells_of(column: Column, rows: slice = slice(None)) -> list[Any]:
+    """Some rows' cells as Python objects."""
+    if isinstance(column, list):
+        return column[rows]
+    if isinstance(column, Levels):
+        return [column.cells[code] if code >= 0 else None for code in column.codes[rows].tolist()]
+    return list(column[rows].tolist() if isinstance(column, np.ndarray) else column[rows].to_pylist())
+
+
+def numbers_of(column: Column) -> Array | None:
+    """The column as contiguous float64, if its source types it as numbers."""
+    if isinstance(column, Levels):
+        return None
+    if isinstance(column, np.ndarray):
+        return np.ascontiguousarray(column, np.float64) if column.dtype.kind in "fiu" else None
+    if isinstance(column, list):
+        try:
+            return np.array(column, np.float64) if set(map(type, column)) <= {float, int, type(None)} else None
+        except OverflowError:
+            return None
+    import pyarrow as pa
+
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
+    return None
+
+
+def levels_of(column: Column) -> Levels:
+    if isinstance(column, Levels):
+        return column
+    if isinstance(column, list):
+        return _list_levels(column)
+    return _numpy_levels(column) if isinstance(column, np.ndarray) else _arrow_levels(column)
+
+
+def is_arrow_text(column: Column) -> bool:
+    return str(getattr(column, "type", "")) in ("string", "large_string")
+
+
+def text_array(texts: Sequence[str]) -> Any:
+    """Texts as an Arrow array. `pyarrow.array` would import pandas, which takes longer than a small job does."""
+    import pyarrow as pa
+
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.zeros(len(encoded) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, encoded), np.int32, len(encoded)), out=offsets[1:])
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def plain(cell: Any) -> Any:
+    """A cell as a hashable Python object, with None for every kind of null."""
+    if is_null(cell):
+        return None
+    if isinstance(cell, np.generic):
+        return (cell.astype("datetime64[D]") if isinstance(cell, np.datetime64) else cell).item()
+    return str(cell) if isinstance(cell, list | tuple | dict | set | bytearray | np.ndarray) else cell
+
+
+def _list_levels(cells: list[Any]) -> Levels:
+    types = set(map(type, cells))
+    if not types <= _PLAIN_TYPES:
+        cells = list(map(plain, cells))
+    # As a key, True is the same as 1.
+    keys = cells if types <= {str, type(None)} else [(type(cell) is bool, cell) for cell in cells]
+    distinct = dict(zip(keys, cells, strict=True))
+    position = dict(zip(distinct, range(len(distinct)), strict=True))
+    codes = np.fromiter(map(position.__getitem__, keys), code_type(len(position)), len(keys))
+    return Levels(list(distinct.values()), codes)
+
+
+def _numpy_levels(column: Array) -> Levels:
+    kind = column.dtype.kind
+    if kind == "b":
+        return Levels([False, True], column.astype(np.int8))
+    if kind == "M":
+        days = column.astype("datetime64[D]").view(np.int64)
+        levels = _numpy_levels(np.where((days < _FIRST_DAY) | (days > _LAST_DAY), _LAST_DAY + 1, days))
+        dates = [None if day > _LAST_DAY else date.fromordinal(day + EPOCH.toordinal()) for day in levels.cells]
+        return Levels(dates, levels.codes)
+    if kind in "iu" and len(column) and (span := int(column.max()) - (low := int(column.min()))) < len(column):
+        codes = np.subtract(column, column.min(), dtype=np.uint64 if kind == "u" else np.int64)
+        return Levels(list(range(low, low + span + 1)), codes.astype(code_type(span + 1))).in_use()
+    if kind in "iuf":
+        distinct = np.unique(column)
+        return Levels(distinct.tolist(), np.searchsorted(distinct, column))
+    if kind in "OU" and len(column) >= LARGE:
+        import pyarrow as pa
+
+        if isinstance(column[0], str):
+            try:
+                return _arrow_levels(pa.chunked_array([pa.array(column, pa.large_string(), from_pandas=True)]))
+            except (pa.ArrowException, UnicodeError):
+                pass  # Not every cell is text.
+    return _list_levels(column.tolist())
+
+
+def _arrow_levels(column: Any) -> Levels:
+    import pyarrow as pa
+
+    kind = column.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        import pyarrow.compute as pc
+
+        return _numpy_levels((pc.local_timestamp(column) if getattr(kind, "tz", None) else column).to_numpy())
+    if pa.types.is_dictionary(kind):
+        return replace(
+            _dictionary_levels(column.unify_dictionaries()), declared="ordered" if kind.ordered else "category"
+        )
+    if is_arrow_text(column) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return _dictionary_levels(column.dictionary_encode())
+    return _list_levels(column.to_pylist())
+
+
+def _dictionary_levels(column: Any) -> Levels:
+    if not len(column):
+        return Levels([], np.empty(0, np.int8))
+    cells = column.chunks[-1].dictionary.to_pylist()
+    parts = [
+        chunk.indices.cast("int32").fill_null(-1) if chunk.null_count else chunk.indices for chunk in column.chunks
+    ]
+    codes = np.concatenate([np.from_dlpack(part) for part in parts], dtype=code_type(len(cells)), casting="unsafe")
+    return Levels(cells, codes)

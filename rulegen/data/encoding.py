@@ -1,0 +1,242 @@
+"""Encodes new rows under a model's schema. Nothing is inferred: every cell means what `read_cell` says."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from rulegen.data.categories import category_key
+from rulegen.data.cells import Column, Levels, cells_of, levels_of, numbers_of, plain
+from rulegen.data.dataset import Dataset
+from rulegen.data.dates import without_times
+from rulegen.data.gaps import NO_NUMBER, Gaps
+from rulegen.data.numbers import UNREADABLE, cast_plain_text
+from rulegen.data.preparing import THREADED_ROWS, is_missing, left_out, target_column
+from rulegen.data.styles import DATES, NUMBERS, doubts_points, settle
+from rulegen.data.table import Table, counted, listed, quoted
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.rules.flat import Array
+from rulegen.rules.schema import EPOCH, Feature, Schema, Unseen, read_cell, text_of
+from rulegen.threads import thread_map
+
+_UNUSED = {"category": np.empty(0, np.int8), "number": np.empty(0), "date": np.empty(0)}
+_EXAMPLES = 3
+
+
+@dataclass
+class Surprises:
+    """Counts the cells that a model has no value for: unseen categories, and text among numbers or dates."""
+
+    rows: Counter[tuple[str, str]] = field(default_factory=Counter)
+    examples: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """Both by column name and kind."""
+
+    def add(self, key: tuple[str, str], rows: int, cells: Collection[str]) -> None:
+        self.rows[key] += rows
+        self.examples[key] = sorted({*self.examples.get(key, ()), *cells})[:_EXAMPLES]
+
+    def update(self, other: "Surprises") -> None:
+        for key, rows in other.rows.items():
+            self.add(key, rows, other.examples[key])
+
+    def notes(self) -> tuple[str, ...]:
+        notes = []
+        for (name, kind), rows in sorted(self.rows.items()):
+            what = "a value unseen in training" if kind == "category" else f"no readable {kind}, taken as missing"
+            examples = ", ".join(map(quoted, self.examples[name, kind]))
+            notes.append(f"{name}: {counted(rows, 'row')} with {what}, such as {examples}.")
+        return tuple(notes)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    columns: tuple[Array, ...]
+    """As in a Dataset, with an empty array for each feature that was not asked for."""
+    rows: int
+    surprises: Surprises
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.surprises.notes()
+
+
+def encode(table: Table, schema: Schema, used: Sequence[int]) -> Encoded:
+    """The features at the positions in `used`. The table need have no others."""
+    surprises = Surprises()
+    sources = _sources(table, schema, used)
+
+    def encode_one(position: int) -> Array:
+        name = sources[position]
+        return _encode(table, name, table.column(name), schema.features[position], surprises)
+
+    columns = [_UNUSED[feature.kind] for feature in schema.features]
+    if len(table):
+        encoded = thread_map(encode_one, used, None if len(table) >= THREADED_ROWS else 1)
+        for position, values in zip(used, encoded, strict=True):
+            columns[position] = values
+    return Encoded(tuple(columns), len(table), surprises)
+
+
+def labelled(table: Table, schema: Schema, used: Sequence[int], *, y: Any = None) -> Dataset:
+    """The rows that have a target, for scoring a model. A label that training never saw gets `len(classes)`."""
+    target, surprises = schema.target, Surprises()
+    name, column = target_column(table, target.name, y) if y is not None else _target_source(table, schema)
+    if schema.classes:
+        truth = _labels(table, target, levels_of(column), surprises)
+    else:
+        truth = _encode(table, name, column, target, surprises)
+        truth = np.where(np.isinf(truth), np.nan, truth)
+    notes = list(table.notes)
+    known = np.flatnonzero(~is_missing(truth))
+    if not len(known):
+        raise RulegenError(f"No row has a value for the target {target.name!r}.")
+    if len(known) < len(table):
+        notes.append(left_out(len(table) - len(known), target.name))
+        table, truth = table.take(known), truth[known]
+    encoded = encode(table, schema, used)
+    return Dataset(schema, encoded.columns, truth, notes=(*notes, *surprises.notes(), *encoded.notes))
+
+
+def plain_rows(table: Table, schema: Schema, used: Sequence[int]) -> list[dict[str, Any]]:
+    """The rows under the model's names, with their file's syntax resolved: what exported code should be given."""
+    columns = {}
+    for position, name in _sources(table, schema, used).items():
+        feature = schema.features[position]
+        columns[feature.name] = cells_of(_resolved(table, name, levels_of(table.column(name)), feature))
+    return [{name: cells[row] for name, cells in columns.items()} for row in range(len(table))]
+
+
+def _source(table: Table, schema: Schema, name: str) -> str | None:
+    """The table's column for a model's. A name that differs in case will do, unless it is another of the model's."""
+    found = table.find(name)
+    if found is None or found == name:
+        return found
+    taken = found in schema.positions or found == schema.target.name or found in dict(schema.set_aside)
+    return None if taken else found
+
+
+def _sources(table: Table, schema: Schema, used: Sequence[int]) -> dict[int, str]:
+    found = {position: _source(table, schema, schema.features[position].name) for position in used}
+    absent = [schema.features[position].name for position, name in found.items() if name is None]
+    if absent and (table.names or len(table)):
+        hint = did_you_mean(absent[0], (name for name in table.names if name not in schema.positions))
+        columns = f"column{'s' if absent[1:] else ''} {listed(map(repr, absent))}"
+        raise RulegenError(f"The data lacks the {columns}, which the model uses.{hint}")
+    return {position: name for position, name in found.items() if name is not None}
+
+
+def _target_source(table: Table, schema: Schema) -> tuple[str, Column]:
+    name = _source(table, schema, schema.target.name)
+    if name is None:
+        hint = did_you_mean(schema.target.name, (name for name in table.names if name not in schema.positions))
+        raise RulegenError(f"The data lacks the target column {schema.target.name!r}, which scoring needs.{hint}")
+    return name, table.column(name)
+
+
+def _encode(table: Table, name: str, column: Column, feature: Feature, surprises: Surprises) -> Array:
+    markers = table.syntax.options.na
+    if markers:
+        feature = replace(feature, missing=(*feature.missing, *markers))
+    if feature.kind == "number" and (numbers := _plain_numbers(table, column, feature)) is not None:
+        return (
+            np.where(np.isin(numbers, feature.missing_numbers), np.nan, numbers) if feature.missing_numbers else numbers
+        )
+    if len(column) == 1 and table.syntax.typed and not feature.style and isinstance(column, list):
+        levels = Levels([plain(column[0])], np.zeros(1, np.int8))
+    else:
+        levels = _resolved(table, name, levels_of(without_times(column) if feature.kind == "date" else column), feature)
+    if feature.kind == "category":
+        unseen = len(feature.values)
+        codes = [_code(feature, cell) for cell in levels.cells]
+        if unseen in codes:
+            _count(surprises, feature, levels, [code == unseen for code in codes])
+        return levels.recode(codes)
+    values = [_number(read_cell(feature, cell)) for cell in levels.cells]
+    if None in values:
+        gaps = Gaps(feature.missing)
+        strays = [
+            value is None and _is_stray(feature, cell, gaps) for cell, value in zip(levels.cells, values, strict=True)
+        ]
+        _count(surprises, feature, levels, strays)
+    return levels.spread(np.array(values, np.float64), np.nan, np.float64)
+
+
+def _plain_numbers(table: Table, column: Column, feature: Feature) -> Array | None:
+    numbers = numbers_of(column)
+    if numbers is not None or table.syntax.options.decimal == "comma":
+        return numbers
+    cast = cast_plain_text(column, NO_NUMBER, doubts_points(table, feature.style))
+    return None if cast is None else cast[0]
+
+
+def _code(feature: Feature, cell: Any) -> int:
+    code = feature.codes.get(cell) if type(cell) is str and cell not in feature.missing else None
+    if code is not None:
+        return code
+    value = read_cell(feature, cell)
+    return -1 if value is None else len(feature.values) if isinstance(value, Unseen) else feature.codes[text_of(value)]
+
+
+def _number(value: Any) -> float | None:
+    return (value - EPOCH).days if isinstance(value, date) else value
+
+
+def _is_stray(feature: Feature, cell: Any, gaps: Gaps) -> bool:
+    return not gaps.among_numbers(cell) and read_cell(Feature(feature.name, feature.kind), cell) is None
+
+
+def _count(surprises: Surprises, feature: Feature, levels: Levels, chosen: list[bool]) -> None:
+    counts = levels.counts() * np.array(chosen, bool)
+    if counts.any():
+        cells = {text_of(levels.cells[position]) for position in np.flatnonzero(counts).tolist()}
+        surprises.add((feature.name, feature.kind), int(counts.sum()), cells)
+
+
+def _resolved(table: Table, name: str, levels: Levels, feature: Feature) -> Levels:
+    """The cells without their file's padding and styles. A frame's text has a style only if training found one."""
+    options = table.syntax.options
+    if table.syntax.typed and not (feature.style or options.decimal or options.dates or options.na):
+        return levels
+    cells = list(levels.cells)
+    if not table.syntax.typed:
+        cells = [cell.strip() if isinstance(cell, str) and cell not in feature.codes else cell for cell in cells]
+    if options.na:
+        gaps = Gaps(options.na, question_mark=False)
+        cells = [None if gaps.in_any_column(cell) else cell for cell in cells]
+    if feature.kind != "category":
+        notation = NUMBERS if feature.kind == "number" else DATES
+        readings = [
+            notation.read(cell.strip()) if isinstance(cell, str) and cell not in feature.missing else UNREADABLE
+            for cell in cells
+        ]
+        style = settle(table, name, notation, cells, readings, feature.style)
+        for position, both in enumerate(readings):
+            if (reading := both[style]) is not None:
+                cells[position] = notation.value(reading)
+            elif both != UNREADABLE:
+                raise RulegenError(
+                    f"{quoted(cells[position])} in {name!r} does not fit --{notation.option} {notation.styles[style]}."
+                )
+    return replace(levels, cells=cells)
+
+
+def _labels(table: Table, target: Feature, levels: Levels, surprises: Surprises) -> Array:
+    """Labels are only compared with answers, so they may differ in case, or end in C4.5's full stop."""
+    lenient = {category_key(text): code for text, code in target.codes.items()}
+    lenient |= {category_key(text.removesuffix(".")): code for text, code in target.codes.items() if text.endswith(".")}
+    gaps, unseen = Gaps(table.syntax.options.na), len(target.values)
+    is_gap = gaps.in_any_column if isinstance(target.values[0], str) else gaps.among_numbers
+
+    def code_of(cell: Any) -> int:
+        code = _code(target, cell)
+        if code != unseen or is_gap(cell):
+            return -1 if code == unseen or text_of(cell) in gaps.markers else code
+        text = text_of(cell).strip()
+        return lenient.get(category_key(text), lenient.get(category_key(text.removesuffix(".")), unseen))
+
+    codes = list(map(code_of, levels.cells))
+    _count(surprises, target, levels, [code == unseen for code in codes])
+    return levels.spread(codes, -1, np.int32)

@@ -1,0 +1,48 @@
+"""The cells that mean "no value"."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from rulegen.rules.schema import PLAIN_NUMBER, is_null, text_of
+
+_WORDS = ("NA", "N/A", "N.A.", "NaN", "NaT", "<NA>", "None", "null", "nil", "missing", "unknown", "\\N", ".")
+_DASHES = ("-", "--", "\u2013", "\u2014")
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV", "#WERT!", "#ZAHL!")
+
+NO_NUMBER = frozenset(
+    spelling
+    for word in _WORDS + _DASHES + _SPREADSHEET_ERRORS
+    for spelling in (word, word.lower(), word.upper(), word.title())
+) | {"", "?"}
+"""Gaps in a number or date column. Among categories, most of these are values: NA is a region."""
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The gaps of one table."""
+
+    markers: tuple[str, ...] = ()
+    """The user's own."""
+    question_mark: bool = True
+
+    @cached_property
+    def texts(self) -> frozenset[str]:
+        return frozenset({"", *map(str.strip, self.markers), *("?" if self.question_mark else "")})
+
+    @cached_property
+    def numbers(self) -> list[float]:
+        return [float(marker) for marker in self.markers if PLAIN_NUMBER.fullmatch(marker)]
+
+    def in_any_column(self, cell: Any) -> bool:
+        if isinstance(cell, str):
+            return cell.strip() in self.texts
+        return is_null(cell) or text_of(cell) in self.texts
+
+    def among_numbers(self, cell: Any) -> bool:
+        return self.in_any_column(cell) or (isinstance(cell, str) and cell.strip() in NO_NUMBER)
+
+    def listing(self, seen: list[Any], padded: bool) -> tuple[str, ...]:
+        """What a feature lists as missing: the user's markers, and the gaps that training saw."""
+        texts = {cell.strip() if padded else cell for cell in seen if isinstance(cell, str)}
+        return tuple(sorted(texts.union(self.markers) - {""}))

@@ -1,0 +1,170 @@
+"""Decides whether a training column holds numbers, dates or categories, and encodes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from rulegen.data.categories import categorise
+from rulegen.data.cells import Column, Levels, levels_of, numbers_of
+from rulegen.data.dates import without_times
+from rulegen.data.gaps import NO_NUMBER, Gaps
+from rulegen.data.numbers import UNREADABLE, Readings, cast_plain_text, has_zero_led, is_zero_led, unit_of
+from rulegen.data.styles import DATES, NUMBERS, Notation, doubts_points, settle
+from rulegen.data.table import Table, counted, listed, quoted
+from rulegen.errors import RulegenError
+from rulegen.rules.flat import Array
+from rulegen.rules.schema import EPOCH, Feature, read_cell
+
+_PROBE = 200
+_FEW_STRAYS = 5
+_STRAY_SHARE = 0.05
+_FEW_CODES = 10
+_ANY_NUMBER = Feature("", "number")
+
+
+@dataclass(frozen=True, eq=False)
+class Typed:
+    feature: Feature
+    values: Array
+    """As in `Dataset.columns`."""
+    note: str = ""
+    """A decision that the user may want to overrule."""
+    declared: bool = False
+    """The source or the user said that these are categories."""
+
+
+def type_column(
+    table: Table, name: str, column: Column, gaps: Gaps, wanted: str = "", order: Sequence[str] = ()
+) -> Typed:
+    """`wanted` is "numeric" or "categorical" if the user or the format has said which."""
+    if wanted != "categorical" and not order and (typed := _plain_numbers(table, name, column, gaps, bool(wanted))):
+        return typed
+    if not wanted and not order and (days := without_times(column)) is not column:
+        typed = _written(table, name, levels_of(days), gaps, DATES, False)
+        if isinstance(typed, Typed):
+            return typed
+    levels = levels_of(column).in_use()
+    declared = wanted == "categorical" or bool(order) or (bool(levels.declared) and not wanted)
+    note = ""
+    for notation in () if declared else (NUMBERS,) if wanted else (NUMBERS, DATES):
+        outcome = _written(table, name, levels, gaps, notation, bool(wanted))
+        if isinstance(outcome, Typed):
+            return outcome
+        note = note or outcome
+    return Typed(*categorise(name, levels, table.syntax, gaps, order), note, declared)
+
+
+def _plain_numbers(table: Table, name: str, column: Column, gaps: Gaps, forced: bool) -> Typed | None:
+    """A column whose cells need not be looked at one by one."""
+    values, seen = numbers_of(column), list[str]()
+    is_text = values is None
+    if values is None:
+        cast = None
+        if table.syntax.options.decimal != "comma":
+            cast = cast_plain_text(column, NO_NUMBER | gaps.texts, doubts_points(table, None))
+        if cast is None:
+            return None
+        values, seen = cast
+    if gaps.numbers:
+        values = np.where(np.isin(values, gaps.numbers), np.nan, values)
+    whole = (isinstance(column, np.ndarray) and column.dtype.kind in "iu") or _is_whole(values)
+    if is_text and whole and not forced and has_zero_led(column):
+        return None
+    return Typed(Feature(name, "number", missing=gaps.listing(seen, table.syntax.padded), whole=whole), values)
+
+
+def _is_whole(values: Array) -> bool:
+    return not any((np.floor(part) < part).any() for part in (values[:64], values))
+
+
+def _reading(notation: Notation, cell: Any) -> Readings:
+    if isinstance(cell, str):
+        return notation.read(cell.strip())
+    if notation is DATES and isinstance(cell, date):
+        days = float(cell.toordinal() - EPOCH.toordinal())
+        return days, days
+    if notation is NUMBERS and isinstance(cell, Real | Decimal):
+        number = read_cell(_ANY_NUMBER, cell)
+        return (number, number) if isinstance(number, float) else UNREADABLE
+    return UNREADABLE
+
+
+def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Notation, forced: bool) -> Typed | str:
+    """The column as numbers or as dates. If it is not that, what the user should know of why, which may be nothing."""
+    cells = levels.cells
+    if not forced and not _is_promising(cells[:: len(cells) // _PROBE + 1], gaps, notation):
+        return ""
+    is_gap = list(map(gaps.among_numbers, cells))
+    readings = [UNREADABLE if gap else _reading(notation, cell) for cell, gap in zip(cells, is_gap, strict=True)]
+    readable = np.array([both != UNREADABLE for both in readings], bool)
+    if not forced:
+        if notation is NUMBERS and any(map(is_zero_led, cells)) and not any((both[0] or 0) % 1 for both in readings):
+            return f"{name} has leading zeros, so it is read as codes; --numeric reads it as numbers."
+        objection = _objection(name, levels, notation, readable, ~readable & ~np.array(is_gap, bool))
+        if objection is not None:
+            return objection
+
+    style = settle(table, name, notation, cells, readings, None)
+    numbers = np.array([both[style] for both in readings], np.float64)
+    strays = np.isnan(numbers) & ~np.array(is_gap, bool)
+    if forced and strays.any() and not readable.any():
+        raise RulegenError(f"Column {name!r} has no numbers, only cells such as {_examples(cells, strays)}.")
+    dressed = [
+        cell.strip()
+        for cell, both in zip(cells, readings, strict=True)
+        if isinstance(cell, str) and both[style] is not None
+        if not notation.is_plain(cell.strip()) or (notation is NUMBERS and style and "." in cell)
+    ]
+    if notation is NUMBERS:
+        numbers[np.isin(numbers, gaps.numbers)] = np.nan
+        if not forced and len(units := sorted(set(map(unit_of, dressed)) - {""})) > 1:
+            raise RulegenError(
+                f"Column {name!r} mixes {' and '.join(units)}. Convert it, or pass --numeric or --ignore."
+            )
+    settled = (notation.option, name) in table.syntax.settled or getattr(table.syntax.options, notation.option)
+    feature = Feature(
+        name,
+        "number" if notation is NUMBERS else "date",
+        missing=gaps.listing([cell for cell, gap in zip(cells, is_gap, strict=True) if gap], table.syntax.padded),
+        whole=_is_whole(numbers),
+        style="" if not dressed else notation.styles[style] if settled else "written",
+    )
+    note = ""
+    if strays.any():
+        what = f"{counted(int(levels.counts()[strays].sum()), 'other cell')} ({_examples(cells, strays)})"
+        note = f"{name} is read as {feature.kind}s, with {what} as missing; --categorical keeps them all as categories."
+    return Typed(feature, levels.spread(numbers, np.nan, np.float64), note)
+
+
+def _is_promising(sample: Sequence[Any], gaps: Gaps, notation: Notation) -> bool:
+    """Rules out a column of words without reading all of it."""
+    present = [cell for cell in sample if not gaps.among_numbers(cell)]
+    readable = sum(_reading(notation, cell) != UNREADABLE for cell in present if not isinstance(cell, bool))
+    return readable > len(present) / 5
+
+
+def _objection(name: str, levels: Levels, notation: Notation, readable: Array, strays: Array) -> str | None:
+    """None if the cells that cannot be read are a few strays. If not, why the column is categories, unless plain."""
+    cells, distinct, stray_count = levels.cells, int(readable.sum()), int(strays.sum())
+    if not stray_count:
+        return None
+    counts = levels.counts()
+    rows, stray_rows = int(counts[readable].sum()), int(counts[strays].sum())
+    rare = stray_rows <= _STRAY_SHARE * (rows + stray_rows)
+    # Such as 2, 4 and "more", where the word is one more step on a short scale.
+    scale = notation is NUMBERS and distinct <= _FEW_CODES and rows >= 3 * distinct and not rare
+    if not scale and distinct >= 2 * stray_count and (rare or stray_count <= _FEW_STRAYS):
+        return None
+    if rows < stray_rows and distinct < stray_count:
+        return ""
+    kind, remedy = ("numbers", "; --numeric reads those as missing") if notation is NUMBERS else ("dates", "")
+    return f"{name} is read as categories, since it has {_examples(cells, strays)} among its {kind}{remedy}."
+
+
+def _examples(cells: Sequence[Any], chosen: Array) -> str:
+    return listed(sorted(quoted(cells[position]) for position in np.flatnonzero(chosen)), 3)

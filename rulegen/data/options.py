@@ -1,0 +1,103 @@
+"""The options that say how to read a table and what to make of its columns."""
+
+import codecs
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.rules.schema import text_of
+
+_CHOICES = {
+    "task": ("classification", "regression"),
+    "decimal": ("point", "comma"),
+    "dates": ("day-first", "month-first"),
+    "header": (True, False),
+}
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """None, or an empty list, leaves a decision to the reader. One string may stand for a list of one."""
+
+    target: str | None = None
+    task: str | None = None
+    weight: str | None = None
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    ordered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each ordered column's values, lowest first. Also given as texts such as "size=S,M,L"."""
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    na: tuple[str, ...] = ()
+    """More cells that mean missing, in every column."""
+    triage: bool = True
+    """False sets no column aside and looks for no leak."""
+
+    delimiter: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip: int | None = None
+    """Lines above the header."""
+    decimal: str | None = None
+    dates: str | None = None
+    sheet: str | None = None
+    ragged: bool = False
+    """A short row ends in gaps."""
+
+    def __post_init__(self) -> None:
+        tidy = vars(self)
+        for name in ("categorical", "numeric", "ignore", "keep", "na"):
+            if tidy[name] != ():
+                tidy[name] = _texts(tidy[name])
+        for name in ("target", "weight", "sheet"):
+            if not isinstance(tidy[name], str | int | None):
+                raise RulegenError(f"{name} must be a name, not a {type(tidy[name]).__name__}.")
+            tidy[name] = None if tidy[name] is None else str(tidy[name])
+        tidy["ordered"] = _orders(self.ordered)
+        tidy["delimiter"] = _delimiter(self.delimiter)
+        for name, choices in _CHOICES.items():
+            if tidy[name] is not None and tidy[name] not in choices:
+                hint = did_you_mean(str(tidy[name]), map(str, choices))
+                raise RulegenError(f"--{name} must be {choices[0]} or {choices[1]}, not {tidy[name]!r}.{hint}")
+        if self.skip is not None and (not isinstance(self.skip, int) or self.skip < 0):
+            raise RulegenError(f"--skip must be a whole number from 0 up, not {self.skip!r}.")
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+
+
+def _texts(given: Any) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    return tuple(map(text_of, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))
+
+
+def _orders(given: Any) -> dict[str, tuple[str, ...]]:
+    if not isinstance(given, Mapping):
+        given = {name: values for name, _, values in (text.partition("=") for text in _texts(given))}
+    orders = {
+        str(name): tuple(map(str.strip, values.split(","))) if isinstance(values, str) else _texts(values)
+        for name, values in given.items()
+    }
+    for name, values in orders.items():
+        if len(values) < 2 or len(set(values)) < len(values) or "" in values:
+            raise RulegenError(f"--ordered needs the values of {name!r} once each, lowest first, as in size=S,M,L.")
+    return orders
+
+
+def _delimiter(given: str | None) -> str | None:
+    if given is None:
+        return None
+    delimiter = _DELIMITER_NAMES.get(given, given)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+        raise RulegenError(f"--delimiter must be one character, such as ; or |, or the word tab, not {given!r}.")
+    return delimiter
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        codecs.lookup(name)
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise RulegenError(f"There is no text encoding {name!r}. Try utf-8, utf-16 or cp1252.") from None

@@ -1,0 +1,125 @@
+"""A table as it was read: named columns of raw cells, and what is known of how its file was written."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from rulegen.data import cells
+from rulegen.data.cells import Column
+from rulegen.data.limits import MOST_COLUMNS
+from rulegen.data.options import DataOptions
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.rules.flat import Array
+
+_SEPARATORS = re.compile(r"[\s_.-]+")
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """How a source writes its cells. The batches of one file share it."""
+
+    options: DataOptions
+    typed: bool = True
+    """Text is text, as in a frame or Parquet. In CSV and the like, text may be a number or padded."""
+    delimiter: str = ","
+    padded: bool = False
+    """Space round the cells is layout, and no part of how a value is spelt."""
+    marks_gaps: bool = False
+    """The format has its own mark for a gap, so a `?` that is left is a value."""
+    unicode_mark: bool = False
+    """The file is not plain UTF-8, so the program that wrote it needs a byte-order mark to read ours."""
+    settled: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The style in which earlier batches were read, by option ("decimal" or "dates") and column."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    names: tuple[str, ...]
+    columns: Sequence[Column]
+    rows: int
+    syntax: Syntax
+    name: str = "data"
+    notes: tuple[str, ...] = ()
+    headerless: bool = False
+    """The source did not name the columns in a header row."""
+    target: str | None = None
+    """The target that the format declares."""
+    declared: Mapping[str, str] = field(default_factory=dict)
+    """The format's own word on a column, as the option it amounts to: "numeric", "categorical" or "ignore"."""
+
+    def __len__(self) -> int:
+        return self.rows
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.positions[name]]
+
+    def take(self, rows: Array) -> "Table":
+        """The rows at these positions."""
+        return replace(self, columns=[cells.take(column, rows) for column in self.columns], rows=len(rows))
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else the only one whose name differs just in case and spacing."""
+        if name in self.positions:
+            return name
+        alike = self._by_key.get(name_key(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, purpose: str) -> str:
+        found = self.find(name)
+        if found is None:
+            hint = did_you_mean(name, self.names) or f" The columns are {listed(map(repr, self.names), 12)}."
+            raise RulegenError(f"There is no column {name!r} {purpose}.{hint}")
+        return found
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in self.names:
+            groups.setdefault(name_key(name), []).append(name)
+        return groups
+
+
+def name_key(name: str) -> str:
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def numbered_name(position: int) -> str:
+    """The name of a column that has none."""
+    return f"column_{position + 1}"
+
+
+def check_names(names: Sequence[str], source: str) -> tuple[str, ...]:
+    check_width(len(names), source)
+    if len(set(names)) < len(names):
+        name = next(name for name, count in Counter(names).items() if count > 1)
+        first, second = [position for position, other in enumerate(names, 1) if other == name][:2]
+        raise RulegenError(f"Columns {first} and {second} of {source} are both named {quoted(name)}. Rename one.")
+    return tuple(names)
+
+
+def check_width(width: int, source: str) -> None:
+    if width > MOST_COLUMNS:
+        raise RulegenError(f"There are {width:,} columns in {source}; the limit is {MOST_COLUMNS:,}.")
+
+
+def listed(items: Iterable[str], most: int = 6) -> str:
+    """The first few items, and how many more there are."""
+    every = list(items)
+    return ", ".join(every) if len(every) <= most + 1 else f"{', '.join(every[:most])} and {len(every) - most:,} more"
+
+
+def quoted(cell: object) -> str:
+    """A cell as a message shows it: short, and on one line."""
+    text = str(cell)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,88 @@
+"""Spots the columns that cannot help a model on new rows: ids, names, free text, and those that never vary."""
+
+import re
+
+import numpy as np
+
+from rulegen.data.infer import Typed
+from rulegen.data.table import numbered_name
+from rulegen.rules.flat import Array
+from rulegen.rules.schema import Feature
+
+EMPTY, CONSTANT, ROW_NUMBER = "empty", "constant", "a row number"
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
+_ID_LAST = {"id", "pid", "uid", "uuid", "guid", "key", "no", "nr", "number", "num", "code", "ref", "serial", "#"}
+_ID_WHOLE = {"index", "idx", "row", "rowid", "rownames", "order", "unnamed", "instant", "obs", "record", "phone"}
+_LEAST_NAMED, _LEAST_TEXT, _LEAST_MOSTLY, _LEAST_NUMBERED = 5, 10, 50, 100
+"""The rows needed to call a column an id: if its name says so, if no text repeats, if few do, if it counts rows."""
+
+
+def lacks_variety(typed: Typed) -> str | None:
+    """EMPTY, CONSTANT or None. One value and some gaps is variety: a rule can ask whether it is there."""
+    values = typed.values
+    if typed.feature.kind == "category":
+        if len(typed.feature.values) > 1 and not typed.feature.ordered:
+            return None
+        return EMPTY if values.max() < 0 else CONSTANT if values.min() == values.max() else None
+    if np.isnan(values[0]):
+        return EMPTY if np.isnan(values).all() else None
+    return CONSTANT if (values[:64] == values[0]).all() and (values == values[0]).all() else None
+
+
+def identifies_rows(typed: Typed, leads_unnamed: bool) -> str | None:
+    """What a column is if it tells rows apart rather than describing them. `leads_unnamed`: first, with no header."""
+    feature = typed.feature
+    if feature.kind == "category":
+        return None if feature.ordered else _text_identifier(feature, typed.values, typed.declared)
+    if feature.kind == "number" and feature.whole:
+        return _number_identifier(feature, typed.values, leads_unnamed)
+    return None
+
+
+def is_named_as_id(name: str) -> bool:
+    words = [word.lower() for word in _WORDS.findall(name)]
+    if not words:
+        return False
+    if len(words) == 1 and (words[0] in _ID_WHOLE or re.fullmatch("(customer|user|client|order|person)id", words[0])):
+        return True
+    return words[-1] in _ID_LAST or words[0] == "id"
+
+
+def _text_identifier(feature: Feature, codes: Array, declared: bool) -> str | None:
+    distinct = len(feature.values)
+    if distinct < _LEAST_NAMED or (distinct < _LEAST_MOSTLY and 2 * distinct < np.count_nonzero(codes >= 0)):
+        return None
+    counts = np.bincount(codes[codes >= 0])
+    rows = int(counts.sum())
+    # The share of rows whose value occurs once estimates how often a new row will bring a value never seen.
+    novel = np.count_nonzero(counts == 1) / rows
+    named = is_named_as_id(feature.name) or feature.name.lower().endswith("name")
+    all_differ = novel == 1 and rows >= (_LEAST_NAMED if named else _LEAST_TEXT)
+    if not all_differ and not (rows >= _LEAST_MOSTLY and novel > (0.9 if declared else 0.6)):
+        return None
+    sample = feature.values[:: distinct // 100 + 1]
+    words = sum(len(str(value).split()) for value in sample) / len(sample)
+    return "free text" if words > 5 else "names" if words >= 2 else "an id" if novel > 0.9 else "nearly all different"
+
+
+def _number_identifier(feature: Feature, values: Array, leads_unnamed: bool) -> str | None:
+    named = is_named_as_id(feature.name)
+    top = values[:32].tolist()
+    if not named and not leads_unnamed and len(set(top)) < len(top):
+        return None
+    present = values[np.isfinite(values)]
+    rows = len(present)
+    if rows < _LEAST_NAMED:
+        return None
+    low, span = present.min(), present.max() - present.min() + 1
+    # A run that starts elsewhere may be years or degrees, unless it is longer than any such scale.
+    counts_rows = span <= 1.1 * rows and (low in (0, 1) or rows >= 1_000)
+    counts_rows &= rows >= _LEAST_NUMBERED or feature.name == numbered_name(0)
+    long_key = leads_unnamed and rows >= _LEAST_NUMBERED and low >= 10_000
+    if not (named or counts_rows or long_key):
+        return None
+    distinct = np.count_nonzero(np.diff(np.sort(present))) + 1
+    if counts_rows and distinct == rows:
+        return "an id" if named else ROW_NUMBER
+    return "an id" if (named or long_key) and distinct >= 0.9 * rows else None
