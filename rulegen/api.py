@@ -1,13 +1,15 @@
 """The two ways to get a model: fit one, or load one."""
 
-import os
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
-from rulegen.errors import RulegenError, did_you_mean
-from rulegen.learn.options import Options, parse_options
-from rulegen.model import Model
+from rulegen.data import prepare, read_table
+from rulegen.data.preparing import left_out
+from rulegen.files import FilePath
+from rulegen.learn.options import CLASSIFIERS, Options, parse_options
+from rulegen.model import Model, data_options, warn
+
+_LEARNING = tuple(field.name for field in fields(Options))
 
 
 def fit(data: Any, target: str | None = None, **options: Any) -> Model:
@@ -18,26 +20,20 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
 
         rulegen.fit("datasets/penguins.csv", target="species", algo="cart", max_depth=3, ignore=["year"])
     """
-    from rulegen.data import DataOptions, prepare, read_table
     from rulegen.learn import learn
-    from rulegen.learn.options import CLASSIFIERS
 
-    reading_names, learning_names = ([field.name for field in fields(kind)] for kind in (DataOptions, Options))
-    for name in options.keys() - {*reading_names, *learning_names}:
-        raise RulegenError(f"There is no option {name!r}.{did_you_mean(name, reading_names + learning_names)}")
-    reading = DataOptions(target=target, **{name: options.pop(name) for name in reading_names if name in options})
-    learning = parse_options(**options)
-    dataset = prepare(read_table(data, reading), reading, classify=learning.algo in CLASSIFIERS, jobs=learning.jobs)
+    learning = parse_options(**{name: options.pop(name) for name in _LEARNING if name in options})
+    reading = data_options({"target": target, **options}, _LEARNING)
+    table = read_table(data, reading)
+    dataset = prepare(table, reading, learning.algo in CLASSIFIERS, learning.jobs)
+    if len(dataset) < len(table):
+        warn([left_out(len(table) - len(dataset), dataset.schema.target.name)], depth=3)
+    del table  # a file's raw cells take more memory than the encoded ones
     return Model(learn(dataset, learning))
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: FilePath) -> Model:
     """Reads a model file, as `Model.save` or `rulegen fit -o` wrote it or as edited since, and checks it."""
-    from rulegen.rules.document import loads
+    from rulegen.rules import document
 
-    try:
-        return Model(loads(Path(path).read_bytes()))
-    except OSError as error:
-        raise RulegenError(f"Cannot read {path}: {error.strerror}.") from error
-    except RulegenError as error:
-        raise RulegenError(f"{path}: {error}") from error
+    return Model(document.load(path))

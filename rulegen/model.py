@@ -1,25 +1,41 @@
-"""The public face of a fitted model."""
+"""The public face of a fitted model. Making one costs nothing: each part is imported and built when first used."""
 
-import os
 import warnings
+from collections.abc import Iterable
+from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulegen.errors import RulegenError
-from rulegen.rules import paths
+from rulegen.data import DataOptions, Dataset, Encoded, Table, encode, labelled, plain_rows, read_table
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.files import FilePath, write_atomically
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
+from rulegen.rules.paths import count_conditions, count_rules
+from rulegen.runtime import Predictor
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rulegen.runtime import Predictions, Predictor
+    from rulegen.report.evaluation import Evaluation
+    from rulegen.report.explanation import Explainer, Explanation
+    from rulegen.report.rule_table import RuleTable
+
+_PLAIN = DataOptions()
+
+
+class DataWarning(UserWarning):
+    """Something in the data that changes a result: values unseen in training, or rows left out for want of a target."""
 
 
 class Model:
-    """What `rulegen.fit` and `rulegen.load` return."""
+    """What `rulegen.fit` and `rulegen.load` return.
+
+    `data` is whatever `fit` takes, or one row as a dict. Its columns are matched by name, and those that the model
+    does not use may be absent. `reading` takes the options that settle an ambiguous file, such as `decimal="comma"`.
+    """
 
     def __init__(self, ast: RuleModel) -> None:
         self.ast = ast
@@ -27,51 +43,185 @@ class Model:
     def __reduce__(self) -> tuple[type["Model"], tuple[RuleModel]]:
         return type(self), (self.ast,)  # leaves the caches behind
 
-    @cached_property
-    def n_rules(self) -> int:
-        return paths.count_rules(self.ast)
+    def __repr__(self) -> str:
+        return repr(self.rules)
 
-    @cached_property
-    def n_conditions(self) -> int:
-        return paths.count_conditions(self.ast)
+    def _repr_html_(self) -> str:
+        return self.rules._repr_html_()
+
+    @property
+    def algo(self) -> str:
+        return self.ast.algo
+
+    @property
+    def target(self) -> str:
+        return self.ast.schema.target.name
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.ast.schema.classes else "regression"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was decided about the columns, and anything else that a reader of the model should know."""
+        return self.ast.notes
 
     @cached_property
     def classes(self) -> Array:
+        """The labels, in the order of `predict_proba`'s columns; empty for regression."""
         labels = self.ast.schema.classes
-        return np.array(labels, None if labels and isinstance(labels[0], int) else object)
+        whole = bool(labels) and all(isinstance(label, int) and abs(label) < 2**63 for label in labels)
+        return np.array(labels, None if whole else object)
 
-    def predict(self, data: Any) -> Array:
-        values = self._run(data).values
+    @cached_property
+    def rules(self) -> "RuleTable":
+        """A sequence of rules, each with its words and training figures; `.to_frame()` makes it a DataFrame."""
+        from rulegen.report.rule_table import RuleTable
+
+        return RuleTable(self.ast)
+
+    @cached_property
+    def n_rules(self) -> int:
+        """The leaves of all trees, a list's default rule included."""
+        return count_rules(self.ast)
+
+    @cached_property
+    def n_conditions(self) -> int:
+        return count_conditions(self.ast)
+
+    @property
+    def feature_importances(self) -> "pd.Series[float]":
+        """Each column's share of the impurity that training removed, highest first."""
+        from rulegen.report.model_text import training_importance
+
+        return _series(training_importance(self.ast))
+
+    def predict(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Array:
+        """Each row's label, in its own type, or its number."""
+        _, encoded = self._read(data, reading)
+        values = self._predictor.predict(encoded.columns, encoded.rows, jobs).values
         return self.classes.take(values) if len(self.classes) else values
 
-    def predict_proba(self, data: Any) -> "pd.DataFrame":
-        import pandas as pd
-
+    def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Any) -> "pd.DataFrame":
+        """Each row's probability of each class."""
         if not len(self.classes):
-            raise RulegenError("A regression model has no probabilities.")
-        return pd.DataFrame(self._run(data, proba=True).probabilities, columns=self.classes)
+            raise RulegenError(f"The model predicts the number {self.target!r}, so it has no probabilities.")
+        _, encoded = self._read(data, reading)
+        answers = self._predictor.predict(encoded.columns, encoded.rows, jobs, proba=True)
+        return _frame(answers.probabilities, self.classes, data)
+
+    def predict_rule(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Array:
+        """The id of the rule that decides each row."""
+        _, encoded = self._read(data, reading)
+        rules = self._predictor.predict(encoded.columns, encoded.rows, jobs).rules
+        if rules is None:
+            raise RulegenError("No one rule decides in an ensemble; `explain` gives its reasons.")
+        return rules
+
+    def explain(self, row: Any, **reading: Any) -> "Explanation":
+        """Why one row, such as a dict or a row of a frame, gets its answer."""
+        table, encoded = self._read(row, reading)
+        if len(table) != 1:
+            raise RulegenError(f"`explain` takes one row, not {len(table):,}; `explain_rows` takes many.")
+        return self._explanations(table, encoded)[0]
+
+    def explain_rows(self, data: Any, **reading: Any) -> list["Explanation"]:
+        return self._explanations(*self._read(data, reading))
+
+    def contributions(self, data: Any, label: Any = None, **reading: Any) -> "pd.DataFrame":
+        """Each row's exact SHAP value for each column: towards the class `label`, or else the row's own prediction."""
+        if label is not None and label not in self.ast.schema.classes:
+            raise RulegenError(f"The model has no class {label!r}.")
+        _, encoded = self._read(data, reading)
+        if label is None:
+            towards = self._predictor.predict(encoded.columns, encoded.rows).values
+        else:
+            towards = np.full(encoded.rows, self.ast.schema.classes.index(label))
+        return _frame(self._explainer.contributions(encoded.columns, towards), self.ast.schema.positions, data)
+
+    def evaluate(self, data: Any, **reading: Any) -> "Evaluation":
+        """The score on rows whose target is known, as a whole and rule by rule."""
+        from rulegen.report.evaluation import evaluate
+
+        return evaluate(self.ast, self._labelled(data, reading), self._predictor)
+
+    def permutation_importances(self, data: Any, *, seed: int = 0, **reading: Any) -> "pd.Series[float]":
+        """How far accuracy, or R², on these rows falls when each column is shuffled, highest first."""
+        from rulegen.report.evaluation import permuted_importance
+
+        return _series(permuted_importance(self.ast, self._labelled(data, reading), seed))
+
+    def report(self, data: Any = None, **reading: Any) -> str:
+        """The HTML report, as `rulegen report` writes it."""
+        from rulegen.report.reporting import report_on
+
+        return report_on(self.ast, None if data is None else self._table(data, reading), warn)
 
     def export(self, target: str, **options: Any) -> str:
+        """Standalone code that gives the same answers. The targets and options are those of `rulegen export`."""
         from rulegen.export import export
 
         return export(self.ast, target, **options)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        from rulegen.files import write_text
-        from rulegen.rules.document import dumps
+    def save(self, path: FilePath) -> None:
+        """Writes the model as JSON, which `rulegen.load` reads."""
+        from rulegen.rules.document import dump
 
-        write_text(path, dumps(self.ast))
+        with write_atomically(path) as file:
+            dump(self.ast, file)
 
     @cached_property
-    def _predictor(self) -> "Predictor":
-        from rulegen.runtime import Predictor
-
+    def _predictor(self) -> Predictor:
         return Predictor(self.ast)
 
-    def _run(self, data: Any, proba: bool = False) -> "Predictions":
-        from rulegen.data import DataOptions, encode, read_table
+    @cached_property
+    def _explainer(self) -> "Explainer":
+        from rulegen.report.explanation import Explainer
 
-        encoded = encode(read_table(data, DataOptions(), self.ast.schema), self.ast.schema, self.ast.used)
-        for note in encoded.notes:
-            warnings.warn(note, stacklevel=3)
-        return self._predictor.predict(encoded.columns, encoded.rows, proba=proba)
+        return Explainer(self.ast)
+
+    def _table(self, data: Any, reading: dict[str, Any]) -> Table:
+        return read_table(data, data_options(reading) if reading else _PLAIN, self.ast.schema)
+
+    def _read(self, data: Any, reading: dict[str, Any]) -> tuple[Table, Encoded]:
+        table = self._table(data, reading)
+        encoded = encode(table, self.ast.schema, self.ast.used)
+        warn((*table.notes, *encoded.notes))
+        return table, encoded
+
+    def _labelled(self, data: Any, reading: dict[str, Any]) -> Dataset:
+        dataset = labelled(self._table(data, reading), self.ast.schema, self.ast.used)
+        warn(dataset.notes)
+        return dataset
+
+    def _explanations(self, table: Table, encoded: Encoded) -> list["Explanation"]:
+        answers = self._predictor.predict(encoded.columns, encoded.rows, proba=bool(len(self.classes)))
+        return self._explainer.explanations(plain_rows(table, self.ast.schema, self.ast.used), encoded.columns, answers)
+
+
+def data_options(given: dict[str, Any], others: Iterable[str] = ()) -> DataOptions:
+    """`others` are further names that a misspelt option may have been meant for."""
+    known = [field.name for field in fields(DataOptions)]
+    for name in given:
+        if name not in known:
+            raise RulegenError(f"There is no option {name!r}.{did_you_mean(name, [*known, *others])}")
+    return DataOptions(**given)
+
+
+def warn(notes: Iterable[str], depth: int = 4) -> None:
+    """`depth` counts the frames from this one to the user's own line."""
+    for note in notes:
+        warnings.warn(note, DataWarning, stacklevel=depth)
+
+
+def _series(values: dict[str, float]) -> "pd.Series[float]":
+    import pandas as pd
+
+    return pd.Series(values, dtype=float, name="importance")
+
+
+def _frame(values: Array | None, columns: Iterable[Any], source: Any) -> "pd.DataFrame":
+    """With the index of `source`, if that is a frame, so that the two line up."""
+    import pandas as pd
+
+    return pd.DataFrame(values, source.index if isinstance(source, pd.DataFrame) else None, list(columns), copy=False)

@@ -102,7 +102,7 @@ def _fill(text: str, room: int) -> Iterator[str]:
     line = ""
     for clause in (first, *(f"and {other}" for other in others)):
         words = [clause] if cell_len(clause) <= room else clause.split(" ")
-        for word in (piece for word in words for piece in chop_cells(word, room)):
+        for word in (piece for whole in words for piece in chop_cells(whole, room)):
             if line and cell_len(line) + 1 + cell_len(word) > room:
                 yield line
                 line = ""

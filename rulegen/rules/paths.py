@@ -57,7 +57,7 @@ def children(decision: Decision, exact: bool) -> list[tuple[Test | None, Node]]:
     """Each child with its test: exactly the rows that take it, or else as written, with None for `otherwise`."""
     if not exact:
         return [*decision.branches, (None, decision.otherwise)]
-    conditions = _exclusive([conditions_of(test)[0] for test, _ in decision.branches])
+    conditions = exclusive([conditions_of(test)[0] for test, _ in decision.branches])
     return list(zip(conditions, [*(child for _, child in decision.branches), decision.otherwise], strict=True))
 
 
@@ -108,7 +108,7 @@ def _term_numbers(tree: flat.Tree) -> NDArray[np.int64]:
     return numbers
 
 
-def _exclusive(tests: list[Condition]) -> list[Condition]:
+def exclusive(tests: list[Condition]) -> list[Condition]:
     """Tests on one term, each without the rows that earlier ones take, and then the test for the rows left over."""
     lists = [test for test in tests if isinstance(test, In) and not test.negated]
     values = tuple(value for test in lists for value in test.values)
@@ -116,11 +116,11 @@ def _exclusive(tests: list[Condition]) -> list[Condition]:
     if len(lists) == len(tests) and len(set(values)) == len(values) and gaps <= 1:
         # Already disjoint. The general way would take quadratic time on a split with thousands of branches.
         return [*tests, In(lists[0].column, values, True, not gaps)]
-    exclusive, rest = tests[:1], _negated(tests[0])
+    narrowed, rest = tests[:1], _negated(tests[0])
     for test in tests[1:]:
-        exclusive.append(_both(rest, test))
+        narrowed.append(_both(rest, test))
         rest = _both(rest, _negated(test))
-    return [*exclusive, rest]
+    return [*narrowed, rest]
 
 
 def _negated(condition: Condition) -> Condition:

@@ -37,9 +37,9 @@ def value_words(value: Value | float) -> str:
     return '"' + harmless(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
-def amount_words(amount: float) -> str:
-    """A measured figure, rounded for reading: four significant digits, or all of its whole ones."""
-    return f"{amount:,.0f}" if 999.95 <= abs(amount) < 1e15 else f"{amount:.4g}"
+def amount_words(amount: float, digits: int = 4) -> str:
+    """A measured figure, rounded for reading: so many significant digits, or all of its whole ones."""
+    return f"{amount:,.0f}" if 10 ** (digits - 1) <= abs(amount) < 1e15 else f"{amount:.{digits}g}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -1,0 +1,48 @@
+"""`rulegen evaluate`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from rulegen.api import load
+from rulegen.cli.flags import FILE_FLAGS, AsJson, DataFile, ModelFile, with_flags
+from rulegen.cli.inputs import read_labelled
+from rulegen.cli.progress import progress
+from rulegen.cli.terminal import deliver, json_text, page, say
+from rulegen.report.evaluation import evaluate, permuted_importance
+from rulegen.report.model_text import BRIEF, FULL, headline, importance_lines
+from rulegen.report.score_text import evaluation_lines, importance_measure
+
+EXAMPLES = """
+rulegen evaluate loans.json datasets/loans-test.csv
+rulegen evaluate loans.json datasets/loans-test.csv --importance --json
+"""
+
+
+@with_flags(reading=FILE_FLAGS)
+def command(
+    model_file: ModelFile,
+    data: DataFile,
+    reading: dict[str, Any],
+    importance: Annotated[
+        bool, typer.Option("--importance", help="Also measure how much the score falls as each column is shuffled.")
+    ] = False,
+    every: Annotated[bool, typer.Option("--all", help="List every rule, however many.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on rows whose answers are known, and mark the rules that no longer hold."""
+    with progress("Reading") as status:
+        model = load(model_file).ast
+        dataset = read_labelled(data, reading, model)
+        status("Scoring")
+        evaluation = evaluate(model, dataset)
+        falls = permuted_importance(model, dataset) if importance else {}
+    if as_json:
+        deliver(json_text(evaluation.to_dict() | ({"importance": falls} if importance else {})), None)
+        return
+    layout, limits = page(), FULL if every else BRIEF
+    title, ranking = (
+        layout.wrap(headline(model), style="bold"),
+        importance_lines(falls, importance_measure(model), layout, limits),
+    )
+    say([*title, *evaluation_lines(evaluation, layout, limits), *ranking])

@@ -1,0 +1,131 @@
+"""`rulegen fit`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rulegen.cli.flags import COLUMN_FLAGS, FILE_FLAGS, LEARNING_FLAGS, AsJson, DataFile, Folds, with_flags
+from rulegen.cli.progress import Status, progress
+from rulegen.cli.terminal import check_outputs, deliver, json_text, note, notes, page, say
+from rulegen.data import DataOptions, prepare, read_table
+from rulegen.data.dataset import Dataset
+from rulegen.files import write_text
+from rulegen.learn import Learned, learn, learn_with_record
+from rulegen.learn.options import ALGORITHMS, CLASSIFIERS, DEFAULT_ALGO, Options, parse_options
+from rulegen.model import Model
+from rulegen.report.evaluation import evaluate
+from rulegen.report.fitting import Fitting
+from rulegen.report.model_text import headline
+from rulegen.report.validation import check_folds, cross_validate, out_of_bag
+from rulegen.rules.wording import harmless
+
+if TYPE_CHECKING:
+    from rulegen.learn.trace import Trace
+
+EXAMPLES = """
+rulegen fit datasets/buys.csv --algo c45 --trace
+rulegen fit datasets/penguins.csv --target species --max-rules 4 -o model.json -o model.sql
+rulegen fit datasets/penguins.csv --target body_mass_g --algo forest -o report.html
+"""
+
+_TRACED_IN_FULL = 1000
+_TRACE_DEPTH = 2
+"""On a table of more rows than that, the whole working is thousands of lines, so by default it stops here."""
+
+
+@with_flags(reading={**COLUMN_FLAGS, **FILE_FLAGS}, learning=LEARNING_FLAGS)
+def command(
+    data: DataFile,
+    reading: dict[str, Any],
+    learning: dict[str, Any],
+    algo: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(ALGORITHMS)}.")] = DEFAULT_ALGO,
+    output: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write the model (.json), a report (.html) or code (.sql, .py, .js, ...). Repeatable.",
+        ),
+    ] = None,
+    cv: Folds = None,
+    trace: Annotated[bool, typer.Option("--trace", help="Show the working at each node of id3, c45 or cart.")] = False,
+    trace_depth: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Show the working down to this depth; the root is at 0.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn rules from a table, print them, and score them on held-out rows."""
+    options, data_options, outputs = parse_options(algo=algo, **learning), DataOptions(**reading), output or []
+    check_folds(cv)
+    check_outputs(outputs, data)
+    kinds = {path: _kind_of(path) for path in outputs}
+    with progress("Reading") as status:
+        dataset = prepare(read_table(data, data_options), data_options, algo in CLASSIFIERS, options.jobs)
+        check_folds(cv, len(dataset))
+        notes(dataset.notes)
+        status("Learning")
+        working = _traced(dataset, options, trace_depth) if trace or trace_depth is not None else None
+        if working:
+            learned = Learned(working.model)
+        elif cv is None:
+            learned = learn_with_record(dataset, options, status)
+        else:
+            learned = Learned(learn(dataset, options, status))
+        model = learned.model
+        validation = out_of_bag(dataset, learned) or cross_validate(dataset, options, cv, status)
+        fitting = Fitting(model, evaluate(model, dataset).score, validation)
+        # Before printing, so that a reader who closes the pipe early still gets the files.
+        _write(fitting, kinds, status)
+    _print(fitting, working, as_json, [path for path in outputs if kinds[path] == "json"])
+    notes(line for line in model.notes if line not in dataset.notes)
+    if outputs:
+        note(f"Wrote {', '.join(map(str, kinds))}")
+
+
+def _kind_of(path: Path) -> str:
+    if path.suffix.lower() in (".json", ".html"):
+        return path.suffix.lower().removeprefix(".")
+    from rulegen.export import target_for
+
+    return target_for(path)
+
+
+def _traced(dataset: Dataset, options: Options, depth: int | None) -> "Trace":
+    from rulegen.learn.trace import trace
+
+    if depth is not None or len(dataset) <= _TRACED_IN_FULL:
+        return trace(dataset, options, depth)
+    working = trace(dataset, options, _TRACE_DEPTH)
+    if any(step.depth == _TRACE_DEPTH and not step.stop for step in working.steps):
+        note(f"The working stops at depth {_TRACE_DEPTH}; --trace-depth N goes further.")
+    return working
+
+
+def _write(fitting: Fitting, kinds: dict[Path, str], status: Status) -> None:
+    """The model file goes first, so that an export which is refused does not lose the fit."""
+    model = Model(fitting.model)
+    for path in sorted(kinds, key=lambda path: kinds[path] != "json"):
+        status(f"Writing {harmless(path.name)}")
+        if kinds[path] == "json":
+            model.save(path)
+        elif kinds[path] == "html":
+            from rulegen.report.page import report_html
+
+            write_text(path, report_html(fitting))
+        else:
+            write_text(path, model.export(kinds[path]))
+
+
+def _print(fitting: Fitting, working: "Trace | None", as_json: bool, model_files: Sequence[Path]) -> None:
+    layout = page()
+    if working:
+        from rulegen.report.trace_text import trace_lines, trace_record
+    if as_json:
+        deliver(json_text(fitting.to_dict() | ({"trace": trace_record(working)} if working else {})), None)
+        return
+    steps = trace_lines(working, layout) if working else []
+    account = fitting.lines(layout, harmless(str(model_files[0])) if model_files else None)
+    say([*layout.wrap(headline(fitting.model), style="bold"), *steps, *account])

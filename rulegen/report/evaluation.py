@@ -1,0 +1,181 @@
+"""How a model does on labelled rows, as a whole and rule by rule."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rulegen.report.metrics import Z_95, Confusion, Errors, Score, auc_of, score_of, share
+from rulegen.report.model_text import ranked
+from rulegen.report.rule_table import Rule, RuleTable
+from rulegen.rules.flat import Array
+from rulegen.rules.model import RuleModel
+from rulegen.runtime import Predictions, Predictor
+
+if TYPE_CHECKING:
+    from rulegen.data.dataset import Dataset
+
+_LEAST_DROP = 0.05
+"""On many rows any change is significant, so a rule must also have lost this much precision."""
+_LEAST_SHIFT = 0.2
+"""The same for regression, in standard deviations of the target."""
+_FIGURES = ("rows", "accuracy", "balanced_accuracy", "auc", "baseline", "per_class", "r2", "mae", "rmse")
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Sums over the rows that each rule takes, in the order of rule ids."""
+
+    rows: Array
+    correct: Array | None = None
+    """Classification: the rows predicted rightly."""
+    error: Array | None = None
+    squared_error: Array | None = None
+    """Regression: the sums of actual - predicted, and of its square."""
+
+
+@dataclass(frozen=True)
+class RuleCheck:
+    """A rule, with its figures on the evaluated rows."""
+
+    rule: Rule
+    rows: int
+    holds: bool
+    """False if the rule does clearly worse than in training."""
+    precision: float | None = None
+    error: float | None = None
+    """The mean of actual - predicted."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Its score's figures, such as `accuracy` or `r2`, can be read as attributes."""
+
+    model: RuleModel
+    score: Score
+    tally: Tally | None = None
+    """None for an ensemble, where no one rule decides."""
+    notes: tuple[str, ...] = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _FIGURES:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self.score, name)
+
+    def __repr__(self) -> str:
+        from rulegen.report.layout import Page
+        from rulegen.report.score_text import evaluation_lines
+
+        return "\n".join(evaluation_lines(self, Page())).lstrip("\n")
+
+    @cached_property
+    def on_training_rows(self) -> bool:
+        """Whether the rows fall into rules and classes exactly as the training rows did."""
+        trained = self.model.support
+        if self.tally is not None and not np.array_equal(self.tally.rows, self.model.members[0].leaves.rows):
+            return False
+        if self.score.rows != trained.rows:
+            return False
+        if isinstance(self.score, Confusion):
+            return tuple(self.score.matrix[:-1].sum(axis=1)) == trained.counts
+        return math.isclose(self.score.baseline_rmse, trained.deviation or 0.0, rel_tol=1e-3)
+
+    @cached_property
+    def rules(self) -> list[RuleCheck]:
+        if self.tally is None:
+            return []
+        check = _check_precision if self.model.schema.classes else _check_error
+        return [check(rule, self.tally, self.model) for rule in RuleTable(self.model)]
+
+    def to_dict(self) -> dict[str, Any]:
+        rules = [_record(check, bool(self.model.schema.classes)) for check in self.rules]
+        return {"on_training_rows": self.on_training_rows, **self.score.to_dict(), "rules": rules}
+
+
+def evaluate(model: RuleModel, dataset: "Dataset", predictor: Predictor | None = None) -> Evaluation:
+    classes, actual = model.schema.classes, dataset.y
+    answers = (predictor or Predictor(model)).predict(dataset.columns, len(dataset), proba=len(classes) == 2)
+    score = score_of(classes, actual, answers.values, auc_of(actual, answers.probabilities))
+    return Evaluation(model, score, _tally(model, actual, answers), dataset.notes)
+
+
+def permuted_importance(model: RuleModel, dataset: "Dataset", seed: int = 0) -> dict[str, float]:
+    """By column, highest first, the fall in accuracy or R² when it is shuffled."""
+    from rulegen.report.importance import permutation_importance
+
+    return ranked(model.schema, permutation_importance(model, dataset, seed=seed))
+
+
+def recorded_score(model: RuleModel) -> Score | None:
+    """The training score, from the counts in the leaves; None where they do not settle it."""
+    leaves, classes = model.members[0].leaves, model.schema.classes
+    rows = int(leaves.rows.sum())
+    if model.is_ensemble or leaves.formulas or not rows or not leaves.stats.size:
+        return None
+    if classes:
+        by_prediction = np.zeros((len(classes), len(classes) + 1), np.int64)
+        np.add.at(by_prediction[:, :-1], leaves.labels, leaves.stats)
+        return Confusion(classes, by_prediction.T)
+    means, deviations = leaves.stats.T
+    with np.errstate(over="ignore", invalid="ignore"):
+        squared, total = (
+            float(leaves.rows @ (deviations**2 + (means - centre) ** 2))
+            for centre in (leaves.scores[:, 0], np.average(means, weights=leaves.rows))
+        )
+    return Errors(rows, None, squared, total)
+
+
+def _tally(model: RuleModel, actual: Array, answers: Predictions) -> Tally | None:
+    if answers.rules is None:
+        return None
+    leaves, count = answers.rules - 1, model.members[0].n_leaves
+    rows = np.bincount(leaves, minlength=count)
+    if model.schema.classes:
+        return Tally(rows, np.bincount(leaves[answers.values == actual], minlength=count))
+    with np.errstate(over="ignore"):
+        errors = actual - answers.values
+        return Tally(rows, None, np.bincount(leaves, errors, count), np.bincount(leaves, errors**2, count))
+
+
+def _check_precision(rule: Rule, tally: Tally, _: RuleModel) -> RuleCheck:
+    """A two-proportion test of the new precision against the old."""
+    assert tally.correct is not None
+    rows, correct = int(tally.rows[rule.id - 1]), int(tally.correct[rule.id - 1])
+    precision = share(correct, rows)
+    if precision is None or rule.precision is None:
+        return RuleCheck(rule, rows, True, precision)
+    pooled = (correct + (rule.correct or 0)) / (rows + rule.rows)
+    noise = Z_95 * math.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / rule.rows))
+    return RuleCheck(rule, rows, rule.precision - precision <= max(noise, _LEAST_DROP), precision)
+
+
+def _check_error(rule: Rule, tally: Tally, model: RuleModel) -> RuleCheck:
+    """Welch's test that the rule's errors still average zero."""
+    assert tally.error is not None and tally.squared_error is not None
+    rows = int(tally.rows[rule.id - 1])
+    error = share(tally.error[rule.id - 1], rows)
+    if error is None or rows < 2:
+        return RuleCheck(rule, rows, True, error=error)
+    variance = max(float(tally.squared_error[rule.id - 1]) - rows * error * error, 0.0) / (rows - 1)
+    then = (rule.support.deviation or 0.0) / math.sqrt(max(rule.rows, 1))
+    noise = Z_95 * math.hypot(math.sqrt(variance / rows), then)
+    least = max(_LEAST_SHIFT * (model.support.deviation or 0.0), 1e-9 * abs(rule.support.mean or 0.0))
+    return RuleCheck(rule, rows, abs(error) <= max(noise, least), error=error)
+
+
+def _record(check: RuleCheck, classes: bool) -> dict[str, Any]:
+    rule = check.rule
+    figures = (
+        {"precision": check.precision, "training_precision": rule.precision} if classes else {"mean_error": check.error}
+    )
+    return {
+        "rule": rule.id,
+        "conditions": rule.text,
+        "prediction": rule.outcome if rule.prediction is None else rule.prediction,
+        "rows": check.rows,
+        "training_rows": rule.rows,
+        **figures,
+        "holds": check.holds,
+    }

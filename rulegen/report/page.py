@@ -1,0 +1,217 @@
+"""The report: one HTML file that needs nothing else and holds no row of the data. Also a notebook's rule table."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+
+from rulegen.errors import RulegenError
+from rulegen.export import export
+from rulegen.report import model_text, score_text
+from rulegen.report.evaluation import Evaluation
+from rulegen.report.fitting import Fitting
+from rulegen.report.layout import decimal, interval, percent
+from rulegen.report.metrics import Confusion, Score
+from rulegen.report.rule_table import rules_of
+from rulegen.report.summary import model_sentences, score_sentences
+from rulegen.rules import flat
+from rulegen.rules.ast import Leaf, Scores
+from rulegen.rules.model import RuleModel
+from rulegen.rules.outline import depth_within, outline
+from rulegen.rules.paths import count_rules, is_first_match
+from rulegen.rules.schema import Feature, Value, text_of
+from rulegen.rules.wording import STAR_NOTE, Wording, amount_words, counted, harmless, outcome_words, value_words
+
+_MOST_RULES, _NOTEBOOK_RULES = 200, 50
+_MOST_NODES, _OPEN_NODES, _DEEPEST = 800, 30, 30
+_MOST_VALUES = 30
+_MOST_BARS = 15
+_MOST_COLUMNS = 300
+_MOST_CHOICES = 60
+"""A column with more categories offers only those that tests name, so that the page is no list of people or places."""
+_MOST_LEAVES_AS_CODE = 3_000
+_MOST_LEAVES_IN_FORM = 1_000_000
+_CODE = {"sql": "SQL", "python": "Python", "javascript": "JavaScript"}
+
+
+@dataclass(frozen=True)
+class Field:
+    """One input of the "try a row" form."""
+
+    name: str
+    kind: str
+    choices: tuple[Value, ...]
+    complete: bool
+    """Whether the choices are every category that the model knows."""
+
+
+def report_html(fitting: Fitting, evaluation: Evaluation | None = None) -> str:
+    """`evaluation` is of rows other than the training ones, if there are any."""
+    model = fitting.model
+    scores = fitting.scores | ({"Given rows": evaluation.score} if evaluation else {})
+    script = _script(model) if count_rules(model) <= _MOST_LEAVES_IN_FORM else ""
+    importance = [(name, part) for name, part in model_text.training_importance(model).items() if part > 0]
+    return _template("page.html.j2").render(
+        **_rules(model, _MOST_RULES, evaluation),
+        **_scoring(fitting, evaluation, scores),
+        warnings=model.notes,
+        about=model_sentences(model),
+        tree=_tree(model),
+        importance=importance[:_MOST_BARS],
+        columns=_columns(model),
+        most_columns=_MOST_COLUMNS,
+        fields=[_field(model, position) for position in model.used],
+        code=_code(model),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def notebook_html(model: RuleModel) -> str:
+    importance = [(name, part) for name, part in model_text.training_importance(model).items() if part > 0]
+    return _template("notebook.html.j2").render(**_rules(model, _NOTEBOOK_RULES), importance=importance[:_MOST_BARS])
+
+
+def _rules(model: RuleModel, most: int, evaluation: Evaluation | None = None) -> dict[str, Any]:
+    first_match, wording = is_first_match(model), Wording(model.schema, True, _MOST_VALUES)
+    rules = [] if model.is_ensemble else model_text.most_telling(list(rules_of(model)), most, first_match)
+    conditions = {rule.id: [wording.test(test) for test in rule.conditions] for rule in rules}
+    return {
+        "model": model,
+        "headline": model_text.headline(model),
+        "size": model_text.size_words(model),
+        "rules": rules,
+        "conditions": conditions,
+        "starred": any(text.endswith("*") for texts in conditions.values() for text in texts),
+        "first_match": first_match,
+        "watched": model_text.watched_class(model),
+        "checks": evaluation.rules if evaluation else [],
+    }
+
+
+def _scoring(fitting: Fitting, evaluation: Evaluation | None, scores: dict[str, Score]) -> dict[str, Any]:
+    if not scores:
+        return {"score": None}
+    *_, (name, score) = scores.items()
+    count = counted(score.rows, "row")
+    if evaluation:
+        rows, caveat = f"the {count} given to test it", "That is a fair test if it did not learn from those rows."
+    elif fitting.validation:
+        rows, caveat = "rows held out from learning", f"Measured by {fitting.validation.method}."
+    else:
+        rows, caveat = f"the {count} that it learned from", "Training rows flatter a model: expect less on new ones."
+    small = isinstance(score, Confusion) and len(score.classes) <= score_text.MOST_CLASSES
+    return {
+        "score": score,
+        "score_name": name.lower().removesuffix(" rows") + " rows",
+        "verdict": score_sentences(score, rows, name != score_text.TRAINING),
+        "caveat": caveat,
+        "score_table": score_text.score_table(scores, fitting.favours_rare_classes),
+        "confusion": score_text.confusion_table(score) if isinstance(score, Confusion) and small else [],
+        "mistakes": score_text.commonest_mistakes(score) if isinstance(score, Confusion) and not small else [],
+        "class_table": score_text.class_table(score) if isinstance(score, Confusion) else None,
+    }
+
+
+def _tree(model: RuleModel) -> list[dict[str, Any]]:
+    """The nodes below the root. A rule list has none, being shown in full already."""
+    tree = model.members[0]
+    if len(tree.end) == 1 or (is_first_match(model) and tree.depths.max() == 1):
+        return []
+    depth = min(depth_within(tree, _OPEN_NODES if model.is_ensemble else _MOST_NODES), _DEEPEST)
+    branches = outline(model, Wording(model.schema, True, _MOST_VALUES), depth=depth)[1 : _MOST_NODES + 1]
+    open_to = depth_within(tree, _OPEN_NODES)
+    following = [branch.depth for branch in branches[1:]] + [1]
+    return [
+        {
+            "branch": branch,
+            "outcome": outcome_words(model, branch.node.output) if isinstance(branch.node, Leaf) else "",
+            "shade": _shade(model, branch.node.output) if isinstance(branch.node, Leaf) else None,
+            "support": model_text.support_words(branch),
+            "parent": after > branch.depth,
+            "open": branch.depth < open_to,
+            "closes": max(branch.depth - after, 0),
+        }
+        for branch, after in zip(branches, following, strict=True)
+    ]
+
+
+def _shade(model: RuleModel, output: object) -> int | None:
+    return output.label if isinstance(output, Scores) and not model.is_ensemble else None
+
+
+def _columns(model: RuleModel) -> list[tuple[str, str, str]]:
+    """Each column's name, how it was read, and what became of it; the used ones first."""
+    schema, used = model.schema, set(model.used)
+    inputs = sorted(enumerate(schema.features), key=lambda entry: entry[0] not in used)
+    return [
+        (schema.target.name, _kind_words(schema.target), "The target"),
+        *((f.name, _kind_words(f), "Used") for position, f in inputs if position in used),
+        *((name, "", f"Set aside: {harmless(reason)}") for name, reason in schema.set_aside),
+        *((f.name, _kind_words(f), "Considered, not needed") for position, f in inputs if position not in used),
+    ]
+
+
+def _kind_words(feature: Feature) -> str:
+    if feature.kind != "category":
+        return "whole number" if feature.whole and feature.kind == "number" else feature.kind
+    return counted(len(feature.values), *(f"{'ordered ' * feature.ordered}{n}" for n in ("category", "categories")))
+
+
+def _field(model: RuleModel, position: int) -> Field:
+    feature = model.schema.features[position]
+    if len(feature.values) <= _MOST_CHOICES:
+        return Field(feature.name, feature.kind, feature.values, True)
+    conditions = model.members[0].conditions
+    about = (conditions.column == position) & (conditions.kind != flat.LINEAR)
+    named = conditions.codes[about.repeat(conditions.code_start[1:] - conditions.code_start[:-1])]
+    choices = tuple(feature.values[code] for code in sorted(set(named.tolist()))[:_MOST_CHOICES])
+    return Field(feature.name, feature.kind, choices, False)
+
+
+def _code(model: RuleModel) -> list[tuple[str, str]]:
+    """Each language's name and code; none for a model whose code nobody would copy from a page."""
+    code = []
+    for target, language in _CODE.items() if count_rules(model) <= _MOST_LEAVES_AS_CODE else ():
+        try:
+            code.append((language, export(model, target)))
+        except RulegenError as error:
+            code.append((language, f"Not available: {error}"))
+    return code
+
+
+def _script(model: RuleModel) -> str:
+    """The exported JavaScript, which escapes whatever could end a script element, followed by the page's own."""
+    return f"\n{export(model, 'javascript')}\n{_asset('page.js')}"
+
+
+def _asset(name: str) -> str:
+    return files("rulegen.templates").joinpath("report", name).read_text(encoding="utf-8")
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        amount=amount_words,
+        counted=counted,
+        decimal=decimal,
+        harmless=harmless,
+        interval=interval,
+        percent=percent,
+        text=text_of,
+        thousands="{:,}".format,
+        words=value_words,
+    )
+    environment.globals["STAR_NOTE"] = STAR_NOTE
+    return environment.get_template(name)

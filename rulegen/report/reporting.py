@@ -1,0 +1,45 @@
+"""Finds the most honest score that the report of a saved model can give."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from rulegen.data import Table, labelled
+from rulegen.errors import RulegenError
+from rulegen.learn import learn
+from rulegen.learn.options import Progress, parse_options
+from rulegen.report.evaluation import evaluate, recorded_score
+from rulegen.report.fitting import Fitting
+from rulegen.report.page import report_html
+from rulegen.report.validation import Validation, cross_validate
+from rulegen.rules.model import RuleModel
+from rulegen.rules.paths import count_conditions
+from rulegen.runtime import Predictor
+
+
+def report_on(
+    model: RuleModel, table: Table | None, tell: Callable[[Iterable[str]], None], progress: Progress | None = None
+) -> str:
+    """The report, scored on `table`. If that is the training table, the way of learning is cross-validated on it."""
+    if table is None:
+        return report_html(Fitting(model, recorded_score(model), None))
+    dataset = labelled(table, model.schema, model.used)
+    tell(dataset.notes)
+    evaluation = evaluate(model, dataset)
+    if evaluation.on_training_rows:
+        return report_html(Fitting(model, evaluation.score, _validated_again(model, table, progress)))
+    return report_html(Fitting(model, recorded_score(model), None), evaluation)
+
+
+def _validated_again(model: RuleModel, table: Table, progress: Progress | None) -> Validation | None:
+    """None unless learning again gives this model: the score would not be that of an edited or a weighted one."""
+    try:
+        options = parse_options(algo=model.algo, **model.options)
+        dataset = labelled(table, model.schema, range(len(model.schema.features)))
+    except RulegenError:  # made by hand, or the table lacks a column that training had
+        return None
+    again = learn(dataset, options, progress)
+    answers = (Predictor(each).predict(dataset.columns, len(dataset)).values for each in (model, again))
+    if count_conditions(again) != count_conditions(model) or not np.array_equal(*answers):
+        return None
+    return cross_validate(dataset, options, progress=progress)
