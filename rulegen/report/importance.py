@@ -1,0 +1,43 @@
+"""Permutation importance: how much worse a model does when one original column is shuffled."""
+
+import numpy as np
+
+from rulegen.data.dataset import Dataset
+from rulegen.errors import RulegenError
+from rulegen.rules.flat import Array
+from rulegen.rules.model import RuleModel
+from rulegen.runtime import Predictor
+from rulegen.threads import check_cancelled
+
+
+def permutation_importance(
+    model: RuleModel, dataset: Dataset, repeats: int = 5, seed: int = 0, jobs: int | None = None
+) -> Array:
+    """For each feature, the mean drop in accuracy or R² over `repeats` shuffles. Rows count alike, as in `evaluate`.
+
+    A feature that the model does not read scores exactly zero, and its column may be empty.
+    """
+    if repeats < 1:
+        raise RulegenError(f"Importance needs at least one shuffle, not {repeats}.")
+    if not len(dataset):
+        raise RulegenError("There are no rows on which to measure importance.")
+    predictor, rows, y = Predictor(model), len(dataset), dataset.y
+    unit = float(np.abs(y).max()) or 1.0  # Keeps squares from overflowing.
+    variance = float(np.var(y / unit))
+    if not (variance or model.schema.classes):
+        raise RulegenError("The target has one value in these rows, so R² cannot measure importance.")
+
+    def loss(columns: tuple[Array, ...]) -> float:
+        check_cancelled()
+        answers = predictor.predict(columns, rows, jobs).values
+        if model.schema.classes:
+            return float(np.mean(answers != y))
+        return float(np.mean((answers / unit - y / unit) ** 2) / variance)
+
+    columns, rng = dataset.columns, np.random.default_rng(seed)
+    intact, drops = loss(columns), np.zeros(len(columns))
+    for _ in range(repeats):
+        order = rng.permutation(rows)  # One for all columns, so that chance does not favour any of them.
+        for j in model.used:
+            drops[j] += loss((*columns[:j], columns[j][order], *columns[j + 1 :])) - intact
+    return drops / repeats
