@@ -1,0 +1,185 @@
+"""The model file: JSON that a person can read, diff and edit, checked in full when it is loaded."""
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO, get_args
+
+import numpy as np
+
+from rulegen.errors import RulegenError
+from rulegen.files import FilePath
+from rulegen.rules.ast import Support
+from rulegen.rules.document_arrays import ARRAY_KEYS, read_member, write_member
+from rulegen.rules.document_outline import SUPPORT_KEYS, read_nodes, read_support, write_nodes, write_support
+from rulegen.rules.document_schema import feature_named, read_schema, write_feature
+from rulegen.rules.fields import Fields, packed, shown
+from rulegen.rules.model import Link, RuleModel
+from rulegen.rules.schema import Schema
+from rulegen.rules.validate import validate
+
+FORMAT = 1
+
+_KEYS = "format algo options table header set_aside notes target features support importance link base nodes members"
+_DEEPEST_INDENT = 20
+_NOT_A_MODEL = "it is not a rulegen model, which is JSON written by `rulegen fit -o model.json`."
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+_spaced = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+def dumps(model: RuleModel) -> str:
+    return "".join(_pieces(model))
+
+
+def dump(model: RuleModel, stream: BinaryIO) -> None:
+    """As `dumps`, holding only one member's text at a time."""
+    stream.writelines(piece.encode(errors="backslashreplace") for piece in _pieces(model))
+
+
+def loads(text: str | bytes, name: str = "the model") -> RuleModel:
+    try:
+        model = _read_model(_parse(text))
+        validate(model)
+    except RulegenError as error:
+        raise RulegenError(f"Cannot load {name}: {error}") from None
+    return model
+
+
+def load(path: FilePath) -> RuleModel:
+    name = os.fspath(path)
+    try:
+        with open(path, "rb") as stream:
+            start = stream.read(4_096)
+            # A large file of another kind is refused by its first character, unread.
+            is_object = start.removeprefix(codecs.BOM_UTF8).lstrip(b" \t\r\n\0\xfe\xff")[:1] in (b"{", b"")
+            text = start + stream.read() if is_object and start.strip(b"\0") else start
+    except OSError as error:
+        raise RulegenError(f"Cannot load {name}: {error.strerror or error}.") from None
+    return loads(text, name)
+
+
+def _pieces(model: RuleModel) -> Iterator[str]:
+    schema = model.schema
+    names = (feature.name for feature in schema.features)
+    about = {
+        "algo": model.algo,
+        "options": dict(model.options),
+        "table": schema.table,
+        "header": schema.header,
+        "set_aside": dict(schema.set_aside),
+        "notes": model.notes,
+        "support": model.support != Support() and write_support(model.support, schema),
+        "importance": dict(zip(names, map(float, model.importance), strict=False)),
+        "link": model.link,
+        "base": [int(score) if schema.classes else float(score) for score in model.base],
+        "target": write_feature(schema.target),
+    }
+    yield f'{{\n  "format": {FORMAT}'
+    yield from (f',\n  "{key}": {_spaced(value)}' for key, value in about.items() if value or value == "")
+    yield from _listing("features", (_spaced(write_feature(feature)) for feature in schema.features))
+    if model.is_ensemble:
+        yield from _listing("members", (_compact(write_member(tree)) for tree in model.members))
+    else:
+        nodes = write_nodes(model.members[0], schema)
+        yield from _listing("nodes", ("  " * min(node["depth"], _DEEPEST_INDENT) + _spaced(node) for node in nodes))
+    yield "\n}\n"
+
+
+def _listing(key: str, lines: Iterable[str]) -> Iterator[str]:
+    yield f',\n  "{key}": ['
+    yield from (f"{',' if number else ''}\n    {line}" for number, line in enumerate(lines))
+    yield "\n  ]"
+
+
+def _parse(text: str | bytes) -> Any:
+    try:
+        if isinstance(text, bytes):
+            text = text.decode(json.detect_encoding(text))
+        text = text.removeprefix("\ufeff")
+        if not re.match(r"\s*\{", text):
+            raise RulegenError(_NOT_A_MODEL if text.strip() else "the file is empty.")
+        given = json.loads(text, object_pairs_hook=_object, parse_constant=_refuse_constant)
+        if _SURROGATE.search(text):  # Half of a pair could be neither printed nor exported.
+            json.dumps(given, ensure_ascii=False, default=len).encode()
+    except json.JSONDecodeError as error:
+        is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
+        problem = "the file ends too soon" if is_cut else f"it is not valid JSON ({error.msg.lower()})"
+        raise RulegenError(f"{problem}, at line {error.lineno:,}, column {error.colno:,}.") from None
+    except UnicodeError:
+        raise RulegenError("it is not UTF-8 text, so it is damaged or no model.") from None
+    except RecursionError:
+        raise RulegenError("its brackets nest hundreds deep, and a model's never pass 10.") from None
+    except ValueError as error:
+        raise error if isinstance(error, RulegenError) else RulegenError("a number has thousands of digits.") from None
+    return given
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Packs each member's lists as soon as it is parsed, so that a forest is never all Python numbers at once."""
+    given = dict(pairs)
+    if len(given) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise RulegenError(f"an object has {shown(key)} twice.")
+            seen.add(key)
+    if "leaf_rows" in given:
+        return {key: packed(value) if key in ARRAY_KEYS else value for key, value in pairs}
+    return given
+
+
+def _refuse_constant(name: str) -> None:
+    raise RulegenError(f"{name} is not a number that a model can hold.")
+
+
+def _read_model(given: dict[str, Any]) -> RuleModel:
+    version = given.get("format")
+    if type(version) is not int or version < 1:
+        raise RulegenError(_NOT_A_MODEL)
+    if version > FORMAT:
+        raise RulegenError(f"it has format {shown(version)}, and this rulegen reads up to {FORMAT}. Upgrade rulegen.")
+    fields = Fields(given, "the model", _KEYS.split())
+    schema, link = read_schema(fields), fields.choice("link", get_args(Link))
+    if ("nodes" in fields) == ("members" in fields) or ("nodes" in fields and "base" in fields):
+        raise fields.fault('there must be either "nodes", or "members" and perhaps a "base"')
+    if "nodes" in fields:
+        members = [read_nodes(fields.get("nodes", list), schema, link)]
+    else:
+        listed = enumerate(fields.get("members", list), 1)
+        members = [read_member(member, f"member {number}", schema) for number, member in listed]
+    base = fields.integers("base", np.int64, default=[]) if schema.classes else fields.numbers("base", default=[])
+    return RuleModel(
+        schema,
+        tuple(members),
+        link,
+        base=tuple(base.tolist()),
+        algo=fields.get("algo", str, "manual"),
+        options=_read_options(fields),
+        support=read_support(Fields(fields.raw("support", {}), '"support"', SUPPORT_KEYS), schema),
+        importance=_read_importance(fields, schema),
+        notes=fields.texts("notes"),
+    )
+
+
+def _read_options(document: Fields) -> dict[str, Any]:
+    options: dict[str, Any] = document.get("options", dict, {})
+    level: list[Any] = [options]
+    for _ in range(4):
+        nests = (item for item in level if isinstance(item, dict | list))
+        level = [part for item in nests for part in (item.values() if isinstance(item, dict) else item)]
+        if any(isinstance(item, np.ndarray) or item in (np.inf, -np.inf) for item in level):
+            break
+    if level:
+        raise document.fault('"options" must hold plain values, nested at most 3 deep')
+    return options
+
+
+def _read_importance(document: Fields, schema: Schema) -> tuple[float, ...]:
+    shares = Fields(document.raw("importance", {}), '"importance"')
+    for name in shares.given:
+        feature_named(shares, schema, name)
+    return tuple(shares.number(feature.name, 0.0) for feature in schema.features) if shares.given else ()
