@@ -113,7 +113,8 @@ def _assess_categories(
     found, purities = list_levels(settings, search, cells, mean)
     levels = search.levels[:found]
     gain = purities - purity(settings, search.present[: node["classes"]], table, known, scope.weight, mean)
-    charge = settings.level_charge * (found - 2) * node["impurity"] / node["count"]
+    noise = (node["squares"] if settings.l2 else node["impurity"]) / node["weight"]
+    charge = settings.level_charge * (found - 2) * noise
     if gain - charge <= scope.floor:
         return
 

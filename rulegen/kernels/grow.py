@@ -117,7 +117,7 @@ def _choose_split(
     node, columns, state = tree.nodes[index], table.columns, queue.state[0]
     words = rows.lists[0, node["start"] : node["stop"]]
     node["state"], node["column"], node["arity"], node["heaviest"] = CHOSEN, -1, 0, 0
-    searching = open_node(settings, search, node, tree.totals[index]) and most > 1 and _varies(settings, table, words)
+    searching = open_node(settings, search, node, tree.totals[index]) and most > 1 and _varies(table, words)
     if not (searching or (node["debit"] and most > 1)):
         return
     own = _weigh(settings, table, rows, node, words)
@@ -160,9 +160,9 @@ def _choose_split(
 
 
 @inline_step
-def _varies(settings: Settings, table: Table, words: Array) -> bool:
-    """Whether the targets differ. Sums of squares are too rough to tell."""
-    if settings.criterion != SQUARED_ERROR:
+def _varies(table: Table, words: Array) -> bool:
+    """Whether the regression targets, if there are any, differ. Sums of squares are too rough to tell."""
+    if not len(table.target):
         return True
     for word in words:  # noqa: SIM110 (numba has no generators)
         if table.target[at(word & INDEX_MASK)] != table.target[at(words[0] & INDEX_MASK)]:

@@ -92,7 +92,7 @@ def deal(settings: Settings, table: Table, rows: Rows, tree: Growth, parent: int
     Rows that C4.5 shares out are left after the others, for each child to take in when it is entered.
     """
     node, offsets = tree.nodes[parent], rows.offsets
-    _partition(settings, table, rows, node, tree.routes)
+    partition(settings, table, rows, node, tree.routes)
     arity, first, largest = node["arity"], node["first"], 0
     for branch in range(arity):
         child = tree.nodes[first + branch]
@@ -141,8 +141,8 @@ def weigh_branches(nodes: Array, node: Record) -> None:
     node["heaviest"] = heaviest
 
 
-@inline_step
-def _partition(settings: Settings, table: Table, rows: Rows, node: Record, routes: Array) -> None:
+@step
+def partition(settings: Settings, table: Table, rows: Rows, node: Record, routes: Array) -> None:
     """Groups each list by branch, shared rows last, and leaves where each group starts in `rows.offsets`."""
     column, arity, offsets = table.columns[node["column"]], node["arity"], rows.offsets
     start, stop, branch_of_rank = node["start"], node["stop"], rows.branch_of_rank

@@ -4,7 +4,7 @@ import numpy as np
 
 from rulegen.kernels.bits import at
 from rulegen.kernels.jit import kernel
-from rulegen.kernels.records import INDEX_BITS, RANK_SHIFT, Array
+from rulegen.kernels.records import INDEX_BITS, INDEX_MASK, RANK_SHIFT, Array
 
 MOST_COUNTED = 255
 HASH_SLOTS = 4096
@@ -68,10 +68,21 @@ def transpose(columns: Array, by_row: Array) -> None:
 
 
 @kernel
-def reading_order(nodes: Array, skipped: Array, order: Array, end: Array, stack: Array) -> int:
-    """Lists the nodes reached from the root in preorder, the heaviest child last, and where each subtree ends."""
-    size, pending = 0, 1
-    stack[0] = 0
+def take_rows(lists: Array, chosen: Array, taken: Array) -> None:
+    """Copies the words of the chosen rows, in order. `taken` is flat, with room for one more word."""
+    size = 0
+    for words in lists:
+        for word in words:
+            taken[at(size)] = word
+            size += int(chosen[at(word & INDEX_MASK)])
+
+
+@kernel
+def reading_order(nodes: Array, roots: Array, skipped: Array, order: Array, end: Array, stack: Array) -> int:
+    """Lists the nodes under each root in preorder, the heaviest child last, and where each subtree ends."""
+    size, pending = 0, len(roots)
+    for i in range(pending):
+        stack[i] = roots[pending - 1 - i]
     while pending:
         pending -= 1
         index = stack[pending]

@@ -1,5 +1,6 @@
 """Turns a grown tree, which speaks of ranks, into a flat tree of real tests."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from rulegen.kernels.ranks import reading_order
 from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings
 from rulegen.learn.decimals import thresholds
+from rulegen.learn.growing import joined
 from rulegen.learn.ranking import Bounds
 from rulegen.rules import flat
 from rulegen.rules.flat import Array, Conditions, Leaves, Tree
@@ -24,25 +26,39 @@ class Assembler:
         self.levels = np.array([len(feature.values) for feature in schema.features], np.int64)
 
     def outline(self, settings: Settings, grown: Growth) -> "Outline":
+        return self.outlines(settings, [grown])[0]
+
+    def outlines(self, settings: Settings, trees: Sequence[Growth]) -> list["Outline"]:
+        """Works on all the trees at once, since small ones would spend their time in calls to NumPy."""
+        grown, roots = joined(trees)
         nodes = grown.nodes
         skipped = np.zeros(len(nodes), bool)
-        order, end = _reading_order(nodes, skipped)
-        splits = order[nodes["arity"][order] > 0]
+        order, end = _reading_order(nodes, roots, skipped)
+        splits = order[end > np.arange(1, len(end) + 1)]
         rest = self._rest_branches(settings, grown, splits[nodes["rest_branch"][splits] >= 0], skipped)
         if skipped.any():
-            order, end = _reading_order(nodes, skipped)
+            order, end = _reading_order(nodes, roots, skipped)
 
         position = np.full(len(nodes), -1)
         position[order] = np.arange(len(order))
-        parent = nodes["parent"][order]
-        tested = np.flatnonzero(end != end[position[parent]])
-        tested = tested[tested > 0]
-        test_start = np.searchsorted(tested, np.arange(len(order) + 1)).astype(np.int32)
+        is_tested = end != end[position[nodes["parent"][order]]]
+        is_tested[position[roots]] = False
+        test_start = np.concatenate([[0], np.cumsum(is_tested)], dtype=np.int32)
         condition = np.full(len(nodes), -1)
-        condition[order[tested]] = np.arange(len(tested))
-        conditions = self._conditions(grown, order[tested], splits, condition, rest)
-        gains = np.bincount(nodes["column"][splits], np.maximum(nodes["gain"][splits], 0), len(self.levels))
-        return Outline(end, test_start, conditions, order, order[nodes["arity"][order] == 0], gains)
+        condition[order[is_tested]] = np.arange(test_start[-1])
+        conditions = self._conditions(grown, order[is_tested], splits, condition, rest)
+
+        outlines = []
+        for root, start in zip(roots.tolist(), position[roots].tolist(), strict=True):
+            stop = int(end[start])
+            own, own_end, first = order[start:stop], end[start:stop] - start, test_start[start]
+            is_leaf = own_end == np.arange(1, stop - start + 1)
+            split = own[~is_leaf]
+            gains = np.bincount(nodes["column"][split], np.maximum(nodes["gain"][split], 0), len(self.levels))
+            tests = _part(conditions, first, test_start[stop])
+            own = own - root
+            outlines.append(Outline(own_end, test_start[start : stop + 1] - first, tests, own, own[is_leaf], gains))
+        return outlines
 
     def _conditions(
         self, grown: Growth, children: Array, splits: Array, condition: Array, rest: tuple[Array, Array]
@@ -135,9 +151,17 @@ def shares(totals: Array) -> Array:
     return np.asarray(scores)
 
 
-def _reading_order(nodes: Array, skipped: Array) -> tuple[Array, Array]:
+def _part(conditions: Conditions, start: int, stop: int) -> Conditions:
+    code_start = conditions.code_start[start : stop + 1]
+    fields = conditions.kind, conditions.column, conditions.low, conditions.high, conditions.or_missing
+    kind, column, low, high, or_missing = (field[start:stop] for field in fields)
+    codes = conditions.codes[code_start[0] : code_start[-1]]
+    return Conditions(kind, column, low, high, or_missing, code_start - code_start[0], codes)
+
+
+def _reading_order(nodes: Array, roots: Array, skipped: Array) -> tuple[Array, Array]:
     order, end = np.empty(len(nodes), np.int64), np.empty(len(nodes), np.int32)
-    size = reading_order.sized(5 * len(nodes))(nodes, skipped, order, end, np.empty(len(nodes) + 2, np.int64))
+    size = reading_order.sized(5 * len(nodes))(nodes, roots, skipped, order, end, np.empty(len(nodes) + 2, np.int64))
     return order[:size], end[:size]
 
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -183,17 +183,27 @@ def _graft(parts: list[Growth], origins: list[tuple[int, int]]) -> Growth:
     """Joins the parts, each root taking the place of the node that was given away."""
     if not origins:
         return parts[0]
-    first_node = np.cumsum([0, *(len(part.nodes) for part in parts)])
-    first_route = np.cumsum([0, *(len(part.routes) for part in parts)])
-    for part, node, route in zip(parts, first_node, first_route, strict=False):
-        for field, shift in ("first", node), ("parent", node), ("routes_start", route), ("routes_stop", route):
-            part.nodes[field] += shift
-    nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
-    totals = np.concatenate([part.totals for part in parts])
+    (nodes, totals, routes), first_node = joined(parts)
     for root, (donor, node) in zip(first_node[1:], origins, strict=False):
         place = first_node[donor] + node
         nodes["parent"][root] = nodes["parent"][place]
         nodes[place], totals[place] = nodes[root], totals[root]
         nodes["parent"][nodes["first"][root] :][: nodes["arity"][root]] = place
         nodes["arity"][root] = 0
-    return Growth(nodes, totals, np.concatenate([part.routes for part in parts]))
+    return Growth(nodes, totals, routes)
+
+
+def joined(parts: Sequence[Growth]) -> tuple[Growth, Array]:
+    """Several trees in one set of arrays, and where their roots are."""
+    if len(parts) == 1:
+        return parts[0], np.zeros(1, np.int64)
+    sizes, routes = np.array([(len(part.nodes), len(part.routes)) for part in parts]).T
+    roots = np.cumsum(sizes) - sizes
+    nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)  # Records join slowly.
+    node_shift, route_shift = np.repeat(roots.astype(np.int32), sizes), np.repeat(np.cumsum(routes) - routes, sizes)
+    for field in "first", "parent":
+        nodes[field] += node_shift
+    for field in "routes_start", "routes_stop":
+        nodes[field] += route_shift
+    totals = np.concatenate([part.totals for part in parts])
+    return Growth(nodes, totals, np.concatenate([part.routes for part in parts])), roots

@@ -6,7 +6,15 @@ import numpy as np
 
 from rulegen.data.dataset import Dataset
 from rulegen.errors import RulegenError
-from rulegen.kernels.ranks import HASH_SLOTS, MOST_COUNTED, bin_values, number_few_values, rank_sorted, transpose
+from rulegen.kernels.ranks import (
+    HASH_SLOTS,
+    MOST_COUNTED,
+    bin_values,
+    number_few_values,
+    rank_sorted,
+    take_rows,
+    transpose,
+)
 from rulegen.kernels.records import CLASS_MASK, COLUMN, INDEX_BITS, INDEX_MASK, RANK_SHIFT, WHOLE, Table
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import Feature, Schema
@@ -37,10 +45,9 @@ class Ranked:
 
     def lists_of(self, chosen: Array) -> Array:
         """New lists of the rows marked in `chosen`."""
-        lists = np.empty((len(self.lists), np.count_nonzero(chosen)), np.int64)
-        for words, kept in zip(self.lists, lists, strict=True):
-            np.compress(chosen[words & INDEX_MASK], words, out=kept)
-        return lists
+        taken = np.empty(len(self.lists) * np.count_nonzero(chosen) + 1, np.int64)
+        take_rows.sized(self.lists.size)(self.lists, chosen, taken)
+        return taken[:-1].reshape(len(self.lists), -1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,23 +42,26 @@ def tree_settings(
     settings = base or Settings()
     if options.algo in CLASSIFIERS:
         release8 = options.algo == "c45"
-        settings = Settings(
-            categories=GROUPS if options.group else MULTIWAY, release8=release8, min_leaf=1.0 + release8
-        )
-    limits = {
-        "max_depth": options.max_depth,
-        "max_leaves": options.max_rules,
-        "max_features": options.max_features and feature_count(options.max_features, len(schema.features)),
-        "min_leaf": options.min_leaf and float(options.min_leaf),
-        "min_split": options.min_split and float(options.min_split),
-        "min_gain": options.min_gain and math.ldexp(options.min_gain, min(-2 * scaling.exponent, 900)) or None,
-    }
-    return settings._replace(
+        categories = GROUPS if options.group else MULTIWAY
+        settings = Settings(categories=categories, release8=release8, min_leaf=2.0 if release8 else 1.0)
+    return limited(settings, options, len(schema.features), scaling.exponent)._replace(
         criterion=_CRITERIA[criterion],
         gain_ratio=criterion == "gain-ratio",
         classes=max(len(schema.classes), 1),
         width=width,
-        **{name: limit for name, limit in limits.items() if limit is not None},  # type: ignore[arg-type]
+    )
+
+
+def limited(settings: Settings, options: Options, features: int, exponent: int) -> Settings:
+    """The settings with the limits that the user gave. The grower sees the target divided by two to the `exponent`."""
+    wanted = options.max_features
+    return settings._replace(
+        max_depth=settings.max_depth if options.max_depth is None else options.max_depth,
+        max_leaves=options.max_rules or settings.max_leaves,
+        max_features=feature_count(wanted, features) if wanted else settings.max_features,
+        min_leaf=float(options.min_leaf or settings.min_leaf),
+        min_split=float(options.min_split or settings.min_split),
+        min_gain=(options.min_gain or 0) * 2.0 ** min(-2 * exponent, 900) or settings.min_gain,
     )
 
 

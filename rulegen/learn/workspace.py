@@ -66,7 +66,7 @@ def new_histograms(settings: Settings, table: Table) -> Histograms:
     cells = len(table.cell_words)
     wanted = settings.max_leaves + 1 if settings.max_leaves < NO_LIMIT else _DEPTH_FIRST_HISTOGRAMS
     lines = 1 + min(wanted, _POOL_BYTES // (8 * settings.width * cells + 1), 1024)
-    pool = _aligned(lines * cells * settings.width).reshape(lines, cells * settings.width)
+    pool = aligned(lines * cells * settings.width).reshape(lines, cells * settings.width)
     pool[0] = 0
     return Histograms(
         pool=pool,
@@ -90,7 +90,7 @@ def with_longer_lists(rows: Rows, length: int) -> Rows:
     return rows._replace(lists=lists)
 
 
-def _aligned(size: int) -> Array:
+def aligned(size: int) -> Array:
     """Floats that start on a cache line, so that no histogram cell straddles two."""
     buffer = np.empty(size + 8)
     start = -buffer.ctypes.data % 64 // 8
