@@ -35,8 +35,8 @@ def categorise(
     """The feature for a column of categories, and each row's code. Every cell of `levels` is in some row."""
     cells = levels.cells
     kept = [position for position, cell in enumerate(cells) if not gaps.in_any_column(cell)]
-    if not syntax.typed:
-        kept = _without_gaps_among_integers(cells, kept, gaps, levels)
+    if not syntax.typed and not syntax.marks_gaps:
+        kept = _without_gaps_among_integers(cells, kept, gaps)
     present = [cells[position] for position in kept]
     values = _typed(present, syntax.typed) or _merged(
         [text_of(cell) for cell in present], lambda: levels.counts()[kept]
@@ -62,13 +62,13 @@ def categorise(
     return feature, levels.recode(codes)
 
 
-def _without_gaps_among_integers(cells: Sequence[Any], kept: list[int], gaps: Gaps, levels: Levels) -> list[int]:
+def _without_gaps_among_integers(cells: Sequence[Any], kept: list[int], gaps: Gaps) -> list[int]:
     """Codes 0, 1 and NA are a column of integers with a gap."""
     integers = []
     for position in kept:
         if _INTEGER.fullmatch(text_of(cells[position]).strip()):
             integers.append(position)
-        elif levels.declared or not gaps.among_numbers(cells[position]):
+        elif not gaps.among_numbers(cells[position]):
             return kept
     return integers if len(integers) > 1 else kept
 

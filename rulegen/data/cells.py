@@ -127,6 +127,16 @@ def text_array(texts: Sequence[str]) -> Any:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
+def text_columns(rows: Sequence[Sequence[str]], width: int, large: bool) -> list[Column]:
+    """Rows of text turned into columns; for a large file Arrow's, which take a tenth of the memory of lists."""
+    columns: list[Column] = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(width)]
+    if not large:
+        return columns
+    import pyarrow as pa
+
+    return [pa.chunked_array([text_array(column)]) for column in columns]
+
+
 def plain(cell: Any) -> Any:
     """A cell as a hashable Python object, with None for every kind of null."""
     if is_null(cell):

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import IO, Any
 
-from rulegen.data.cells import Column, text_array
+from rulegen.data.cells import Column, text_columns
 from rulegen.data.layout import TOP_ROWS, Layout, find_layout, tidied, without_spare
 from rulegen.data.limits import LONGEST_CELL
 from rulegen.data.numbers import UNREADABLE, read_number
@@ -25,6 +25,8 @@ from rulegen.rules.schema import Schema
 
 HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 24
+SMALL_BYTES = 1 << 18
+"""The `csv` module reads a file of this size in less time than Arrow takes to load."""
 
 _DELIMITERS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
@@ -132,13 +134,13 @@ class _Parser:
 
     def batches(self, start: bytes) -> Iterator[Table]:
         block = start + read_lines(self.stream, BLOCK_BYTES, self.label)
-        large = len(block) > HEAD_BYTES
+        large = len(block) > SMALL_BYTES
         while block:
             columns = self._regular(block) if large else None
             notes: tuple[str, ...] = ()
             if columns is None:
-                columns, notes = self._irregular(block)
-                columns = [_chunked(column) for column in columns] if large else columns
+                cells, notes = self._irregular(block)
+                columns = text_columns(cells, self.layout.width, large)
             rows = len(columns[0])
             yield replace(self.empty, columns=without_spare(columns, self.layout, self.label), rows=rows, notes=notes)
             block = read_lines(self.stream, BLOCK_BYTES, self.label)
@@ -173,7 +175,7 @@ class _Parser:
         self.line += table.num_rows + block.count(b"\n", end)
         return list(table.columns)
 
-    def _irregular(self, block: bytes) -> tuple[list[Column], tuple[str, ...]]:
+    def _irregular(self, block: bytes) -> tuple[list[list[str]], tuple[str, ...]]:
         """Reads on past the block's end if a quoted cell does."""
         lines = io.StringIO(block.decode(), newline="").readlines()
         beyond = map(bytes.decode, iter(lambda: read_lines(self.stream, 0, self.label), b""))
@@ -202,7 +204,7 @@ class _Parser:
         notes = [
             f"Skipped {counted(len(footer), 'line')} below the table, from {quoted(row[0])}." for _, row in footer[:1]
         ]
-        return [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(width)], tuple(notes)
+        return rows, tuple(notes)
 
     def _fitted(self, row: list[str], line: int, footer: list[tuple[int, list[str]]]) -> list[str]:
         """A row of another length made to fit; or no cells, for a line that is blank or may be a footnote."""
@@ -246,9 +248,3 @@ def _end_of_last_row(block: bytes) -> int:
 def _may_hold_long_cell(block: bytes) -> bool:
     step = LONGEST_CELL // 2
     return any(block.find(b"\n", start, start + step) < 0 for start in range(0, len(block) - step, step))
-
-
-def _chunked(texts: list[str]) -> Column:
-    import pyarrow as pa
-
-    return pa.chunked_array([text_array(texts)])

@@ -22,7 +22,7 @@ from rulegen.rules.flat import Array
 from rulegen.rules.schema import EPOCH, Feature, Schema, Unseen, read_cell, text_of
 from rulegen.threads import thread_map
 
-_UNUSED = {"category": np.empty(0, np.int8), "number": np.empty(0), "date": np.empty(0)}
+_UNUSED: dict[str, Array] = {"category": np.empty(0, np.int8), "number": np.empty(0), "date": np.empty(0)}
 _EXAMPLES = 3
 
 

@@ -45,9 +45,9 @@ def type_column(
     if wanted != "categorical" and not order and (typed := _plain_numbers(table, name, column, gaps, bool(wanted))):
         return typed
     if not wanted and not order and (days := without_times(column)) is not column:
-        typed = _written(table, name, levels_of(days), gaps, DATES, False)
-        if isinstance(typed, Typed):
-            return typed
+        outcome = _written(table, name, levels_of(days), gaps, DATES, False)
+        if isinstance(outcome, Typed):
+            return outcome
     levels = levels_of(column).in_use()
     declared = wanted == "categorical" or bool(order) or (bool(levels.declared) and not wanted)
     note = ""
@@ -167,4 +167,4 @@ def _objection(name: str, levels: Levels, notation: Notation, readable: Array, s
 
 
 def _examples(cells: Sequence[Any], chosen: Array) -> str:
-    return listed(sorted(quoted(cells[position]) for position in np.flatnonzero(chosen)), 3)
+    return listed(sorted(quoted(cells[position]) for position in np.flatnonzero(chosen).tolist()), 3)

@@ -1,7 +1,7 @@
 """Limits on input, well above real use, so that a wrong file is refused before it fills memory."""
 
 MOST_COLUMNS = 100_000
-MOST_CLASSES = 10_000
+MOST_CLASSES = 2_048
 LONGEST_CELL = 1_000_000
 """Characters in one cell of a text file."""
 LONGEST_LINE = 64 << 20

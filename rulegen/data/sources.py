@@ -6,14 +6,17 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
-from rulegen.data.cells import Column, Levels, levels_of
+from rulegen.data.arff import ARFF_START, read_arff
+from rulegen.data.c45 import attributes_for, cases_for, read_cases
+from rulegen.data.cells import Column
+from rulegen.data.columnar import COLUMNAR_MARKS, read_columnar
 from rulegen.data.delimited import read_delimited
 from rulegen.data.frames import memory_table
+from rulegen.data.json_rows import JSON_START, read_json
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source, locate, open_text
 from rulegen.data.table import Table
+from rulegen.data.workbooks import is_workbook, read_workbook
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import Schema
 
@@ -41,27 +44,56 @@ def read_batches(source: Any, options: DataOptions = _DEFAULTS, schema: Schema |
         return
     with locate(source) as file:
         name, rows = "data" if source == "-" else file.unpacked_name.stem, 0
+        notes: tuple[str, ...] = ()
         for batch in _read_file(file, options, schema):
             rows += len(batch)
+            notes += batch.notes
             if len(batch):
-                yield replace(batch, name=name)
+                yield replace(batch, name=name, notes=notes)
+                notes = ()
         if not rows:
-            raise RulegenError(f"{file.label} has a header but no rows.")
+            raise RulegenError(f"{file.label} has no rows of data.")
 
 
 def _read_file(source: Source, options: DataOptions, schema: Schema | None) -> Iterator[Table]:
+    """Goes by what the file holds where that can be told, since a pipe has no name and names can be wrong."""
+    if is_workbook(source):
+        yield from read_workbook(source, options, schema)
+        return
+    if options.sheet is not None:
+        raise RulegenError(f"--sheet is for workbooks, and {source.label} is not one.")
+    if source.start().startswith(COLUMNAR_MARKS):
+        yield from read_columnar(source, options)
+        return
+    if source.suffix == ".names":
+        source = cases_for(source)
+    attributes = attributes_for(source, options)
     with open_text(source, options.encoding) as text:
+        if attributes:
+            batches = read_cases(source, text, attributes, options)
+        elif source.suffix == ".arff" or ARFF_START.match(text.start):
+            batches = read_arff(source, text, options)
+        elif source.suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(text.start):
+            batches = read_json(source, text, options)
+        else:
+            batches = read_delimited(source, text, options, schema)
         notes = text.notes
-        for batch in read_delimited(source, text, options, schema):
-            yield replace(batch, notes=notes + batch.notes)
+        for batch in batches:
+            names = _trained_names(batch, schema)
+            yield replace(batch, names=names, notes=notes + batch.notes)
             notes = ()
+
+
+def _trained_names(batch: Table, schema: Schema | None) -> tuple[str, ...]:
+    """Columns that a side file names are the model's by position, even if training did not have that file."""
+    if schema and batch.headerless and len(schema.header) == len(batch.names) and not {*schema.header} & {*batch.names}:
+        return schema.header
+    return batch.names
 
 
 def _joined(parts: tuple[Column, ...]) -> Column:
     if isinstance(parts[0], list):
         return list(chain.from_iterable(parts))
-    if isinstance(parts[0], Levels):
-        return replace(parts[0], codes=np.concatenate([levels_of(part).codes for part in parts]))
     import pyarrow as pa
 
     return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)

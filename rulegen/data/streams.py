@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -58,6 +59,8 @@ class Text:
     """UTF-8, with no byte-order mark and a line feed in every line end."""
     is_plain: bool
     """The file itself is UTF-8 with no such mark."""
+    start: str
+    """The first few thousand characters."""
     notes: tuple[str, ...]
 
 
@@ -92,13 +95,13 @@ def open_text(source: Source, encoding: str | None) -> Iterator[Text]:
     marked = head.startswith(codecs.BOM_UTF8)
     guessed = not encoding and not codec.startswith("utf")
     notes = (f"Read as {codec}; if letters look wrong, pass --encoding.",) if guessed else ()
+    start = head.removeprefix(codecs.BOM_UTF8).decode(codec, "ignore")
+    ends_in_returns = start.count("\r") > 2 * start.count("\n")
     try:
         with _unpacked(source) as stream:
             stream.read(len(codecs.BOM_UTF8) * marked)
-            if codec != "utf-8" or head.count(b"\r") > 2 * head.count(b"\r\n") + head.count(b"\n") // 2:
-                yield Text(io.BufferedReader(_Transcoded(stream, codec)), codec == "utf-8" and not marked, notes)
-            else:
-                yield Text(stream, not marked, notes)
+            utf8 = io.BufferedReader(_Transcoded(stream, codec)) if codec != "utf-8" or ends_in_returns else stream
+            yield Text(utf8, codec == "utf-8" and not marked, start, notes)
     except UnicodeError:
         raise RulegenError(f"{source.label} is not all {codec} text. Name its encoding with --encoding.") from None
 
@@ -112,9 +115,11 @@ def read_lines(stream: IO[bytes], size: int, label: str) -> bytes:
     return block + rest
 
 
-def text_lines(stream: IO[bytes], label: str) -> Iterator[str]:
-    while block := read_lines(stream, _CHUNK, label):
-        yield from io.StringIO(block.decode(), newline=None)
+def numbered_lines(stream: IO[bytes], label: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, stripped, each with its number."""
+    blocks = iter(lambda: read_lines(stream, _CHUNK, label), b"")
+    lines = chain.from_iterable(io.StringIO(block.decode(), newline=None) for block in blocks)
+    return ((number, line) for number, line in enumerate(map(str.strip, lines), 1) if line)
 
 
 def _detect(head: bytes, rest: IO[bytes], label: str) -> str:

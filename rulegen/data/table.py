@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 
 from rulegen.data import cells
 from rulegen.data.cells import Column
@@ -13,6 +14,9 @@ from rulegen.data.limits import MOST_COLUMNS
 from rulegen.data.options import DataOptions
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.flat import Array
+
+BATCH_CELLS = 500_000
+"""The size of a batch whose cells pass through Python objects."""
 
 _SEPARATORS = re.compile(r"[\s_.-]+")
 
@@ -84,6 +88,15 @@ class Table:
         for name in self.names:
             groups.setdefault(name_key(name), []).append(name)
         return groups
+
+
+def text_batches(rows: Iterator[list[str]], empty: Table) -> Iterator[Table]:
+    """Rows of text, in batches that are otherwise like `empty`."""
+    width = len(empty.names)
+    size, large = BATCH_CELLS // width + 1, False
+    while batch := list(islice(rows, size)):
+        large = large or len(batch) == size
+        yield replace(empty, columns=cells.text_columns(batch, width, large), rows=len(batch))
 
 
 def name_key(name: str) -> str:

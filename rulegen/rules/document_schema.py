@@ -77,7 +77,7 @@ def _read_values(fields: Fields) -> tuple[Value, ...]:
     if kind == "date":
         values = [fields.day("values", value) for value in values]
     for value in values:
-        if type(value) is not _TYPES[kind] or value == "" or (kind == "integer" and abs(value) >= 2**63):
+        if type(value) is not _TYPES[kind] or value == "" or (type(value) is int and abs(value) >= 2**63):
             raise fields.fault(f'{shown(value)} is not a value of "type" {kind}')
     if len(set(values)) < len(values):
         raise fields.fault("a value is listed twice")
