@@ -1,0 +1,119 @@
+"""Turns the search's conditions, which speak of bins, into tests of real values with round thresholds."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import reduce
+
+import numpy as np
+
+from rulegen.kernels.rule_records import GAP, UNNAMED, RuleList
+from rulegen.learn.decimals import magnitude, round_to, thresholds
+from rulegen.learn.rule_examples import Examples
+from rulegen.learn.rule_pool import Binning
+from rulegen.rules.ast import Column, Condition, In, Missing, Range
+from rulegen.rules.flat import Array
+from rulegen.rules.schema import EPOCH, Feature
+
+_LEEWAY = 3
+"""A threshold may move this many bins to fit the rows better, or to be rounder."""
+_DIGITS = np.arange(17)
+
+
+@dataclass(frozen=True, eq=False)
+class Among:
+    """Categories: the codes named, or with `negated` the others."""
+
+    column: int
+    or_missing: bool
+    codes: Array
+    negated: bool
+
+    def holds(self, values: Array) -> Array:
+        table = np.full(max(values.max(initial=0), self.codes.max(initial=0)) + np.int64(2), self.negated)
+        table[self.codes], table[-1] = not self.negated, self.or_missing
+        return table.take(values)
+
+    def condition(self, feature: Feature) -> Condition:
+        if not len(self.codes):
+            return Missing(feature.name, self.negated)
+        return In(feature.name, tuple(feature.values[code] for code in self.codes), self.negated, self.or_missing)
+
+
+@dataclass(frozen=True, eq=False)
+class Between:
+    """Numbers or days: `low < value <= high`, where an open end is infinite."""
+
+    column: int
+    or_missing: bool
+    low: float
+    high: float
+
+    def holds(self, values: Array) -> Array:
+        inside = values <= self.high if self.low == -math.inf else (values > self.low) & (values <= self.high)
+        return np.asarray(inside | np.isnan(values) if self.or_missing else inside)
+
+    def condition(self, feature: Feature) -> Condition:
+        if self.low >= self.high or (math.isinf(self.low) and math.isinf(self.high)):
+            return Missing(feature.name, self.low < self.high)
+        return Range(Column(feature.name), _end(feature, self.low), _end(feature, self.high), self.or_missing)
+
+
+Clause = Among | Between
+Rule = tuple[Clause, ...]
+
+
+def read_rule(book: RuleList, slot: int, features: tuple[Feature, ...], binnings: list[Binning]) -> Rule:
+    """A slot's conditions, merged so that each column has one."""
+    passing: dict[int, Array] = {}
+    for index, column in enumerate(book.conditions["column"][slot, : book.rules["conditions"][slot]].tolist()):
+        passing[column] = book.bins[slot, index, : len(binnings[column].lows) + 1] & passing.get(column, True)
+    return tuple(
+        (_among if features[column].kind == "category" else _between)(column, bins, features[column], binnings[column])
+        for column, bins in passing.items()
+        if not bins.all()
+    )
+
+
+def meets(rule: Rule, columns: tuple[Array, ...], rows: Array) -> Array:
+    """Those of these rows that meet every clause."""
+    return reduce(lambda left, clause: left[clause.holds(columns[clause.column][left])], rule, rows)
+
+
+def _among(column: int, bins: Array, feature: Feature, binning: Binning) -> Among:
+    """Names the smaller side, unless some categories have no bin and so cannot be named."""
+    passes = np.full(len(feature.values), binning.nominal and bins[UNNAMED])
+    if binning.nominal:
+        named = binning.lows[1:]
+        passes[named] = bins[UNNAMED + 1 :]
+        if len(named) < len(feature.values) and len(named) > 2 * _LEEWAY:
+            return Among(column, bool(bins[GAP]), np.flatnonzero(passes != bins[UNNAMED]), bool(bins[UNNAMED]))
+        inside, outside = named[passes[named]], named[~passes[named]]
+    else:
+        if len(run := np.flatnonzero(bins[GAP + 1 :])):
+            passes[
+                binning.highs[run[0] - 1] + 1 if run[0] else 0 : None if bins[-1] else binning.highs[run[-1]] + 1
+            ] = True
+        inside, outside = np.flatnonzero(passes), np.flatnonzero(~passes)
+    negated = len(outside) < len(inside)
+    return Among(column, bool(bins[GAP]), outside if negated else inside, negated)
+
+
+def _between(column: int, bins: Array, feature: Feature, binning: Binning) -> Between:
+    if not len(run := np.flatnonzero(bins[GAP + 1 :])):
+        return Between(column, bool(bins[GAP]), math.inf, -math.inf)
+    low = _cut(feature, binning.highs[run[0] - 1], binning.lows[run[0]]) if run[0] else -math.inf
+    high = math.inf if bins[-1] else _cut(feature, binning.highs[run[-1]], binning.lows[run[-1] + 1])
+    return Between(column, bool(bins[GAP]), low, high)
+
+
+def _cut(feature: Feature, below: float, above: float) -> float:
+    if above - 1 == below and (feature.whole or feature.kind == "date"):
+        return float(below)
+    return float(thresholds(np.array([below]), np.array([above]), np.array(feature.whole or feature.kind == "date"))[0])
+
+
+def _end(feature: Feature, end: float) -> float | date | None:
+    if math.isinf(end):
+        return None
+    return EPOCH + timedelta(end) if feature.kind == "date" else end

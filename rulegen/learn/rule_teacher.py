@@ -1,0 +1,74 @@
+"""Adds rows that an ensemble labelled. They tell the search which of a table's patterns would recur in new rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rulegen.data.dataset import Dataset
+from rulegen.learn.forest import learn_forest
+from rulegen.learn.masses import on_sum_grid
+from rulegen.learn.options import Options
+from rulegen.learn.rule_examples import Examples, Target, real_examples, sample, weights_of
+from rulegen.rules.flat import Array
+from rulegen.rules.model import RuleModel
+from rulegen.runtime import Predictor
+
+TREES = 30
+ROWS = 8000
+SWAP = 0.25
+SHARE = 0.75
+PER = 40
+SHARP = 1.0
+TOP = 2
+_MOST_COLUMNS = 100
+_SCREENING_ROWS = 5000
+
+
+def useful_columns(dataset: Dataset, options: Options) -> Dataset:
+    """A wide table with only the columns that a forest finds the most use for."""
+    if len(dataset.columns) <= _MOST_COLUMNS:
+        return dataset
+    importance = np.array(_ensemble(sample(dataset, _SCREENING_ROWS), "forest", options).importance)
+    kept = np.sort(np.argsort(-importance, kind="stable")[:_MOST_COLUMNS])
+    schema = replace(dataset.schema, features=tuple(dataset.schema.features[column] for column in kept))
+    return replace(dataset, schema=schema, columns=tuple(dataset.columns[column] for column in kept))
+
+
+def taught_examples(dataset: Dataset, target: Target, options: Options) -> Examples:
+    """The real rows, then made-up ones: each a real row with some of its cells taken from another."""
+    real, rows = real_examples(dataset, target), len(dataset)
+    count = min(PER * rows, ROWS)
+    random = np.random.default_rng(options.seed)
+    base, donor = np.arange(count) % rows, random.integers(rows, size=count)
+    columns = [column[np.where(random.random(count) < SWAP, donor, base)] for column in dataset.columns]
+    share = SHARE * min(count / rows / 4, 1)
+    weights = weights_of(dataset)[base] * (share * rows / count)
+    answers = _answers(dataset, columns, count, options)
+    kinds, masses = target.of_values(answers, weights) if target.regression else _likeliest(answers, weights, target)
+    spare = ((0, 0), (0, kinds.shape[1] - real.kinds.shape[1]))
+    return Examples(
+        tuple(np.concatenate(parts) for parts in zip(dataset.columns, columns, strict=True)),
+        np.concatenate([np.pad(real.kinds, spare), kinds]),
+        on_sum_grid(np.concatenate([np.pad(real.masses * (1 - share), spare), masses])),
+        rows,
+    )
+
+
+def _ensemble(dataset: Dataset, algo: str, options: Options) -> RuleModel:
+    settings = Options(algo, trees=TREES, seed=options.seed, jobs=options.jobs)
+    return learn_forest(dataset, settings, lambda stage, done: None)
+
+
+def _answers(dataset: Dataset, columns: list[Array], rows: int, options: Options) -> Array:
+    """Class probabilities, or numbers. Two kinds of forest make fewer mistakes together than either does alone."""
+    forest, extra = (_ensemble(dataset, algo, options) for algo in ("forest", "extra-trees"))
+    both = replace(forest, members=forest.members + extra.members)
+    predictions = Predictor(both).predict(columns, rows, options.jobs, proba=bool(dataset.schema.classes))
+    return predictions.values if predictions.probabilities is None else predictions.probabilities
+
+
+def _likeliest(probabilities: Array, weights: Array, target: Target) -> tuple[Array, Array]:
+    """Each row's weight, shared between its two likeliest classes."""
+    kinds = np.argsort(-probabilities * target.stakes, axis=1, kind="stable")[:, :TOP]
+    shares = np.take_along_axis(probabilities, kinds, axis=1) ** SHARP
+    return kinds.astype(np.uint16), shares * (weights / shares.sum(axis=1))[:, None] * target.stakes[kinds]
