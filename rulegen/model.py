@@ -129,15 +129,18 @@ class Model:
         return self._explanations(*self._read(data, reading))
 
     def contributions(self, data: Any, label: Any = None, **reading: Any) -> "pd.DataFrame":
-        """Each row's exact SHAP value for each column: towards the class `label`, or else the row's own prediction."""
-        if label is not None and label not in self.ast.schema.classes:
+        """Each row's exact SHAP value for each column, towards the class `label` (by default the last).
+
+        With the last column, `(base)`, a row adds up to the probability, the log-odds (boosting) or the number.
+        """
+        classes = self.ast.schema.classes
+        if label is not None and label not in classes:
             raise RulegenError(f"The model has no class {label!r}.")
+        output = max(len(classes) - 1, 0) if label is None else classes.index(label)
         _, encoded = self._read(data, reading)
-        if label is None:
-            towards = self._predictor.predict(encoded.columns, encoded.rows).values
-        else:
-            towards = np.full(encoded.rows, self.ast.schema.classes.index(label))
-        return _frame(self._explainer.contributions(encoded.columns, towards), self.ast.schema.positions, data)
+        parts = self._explainer.contributions(encoded.columns, np.full(encoded.rows, output))
+        base = np.full(encoded.rows, self._explainer.base(output))
+        return _frame(np.column_stack([parts, base]), [*self.ast.schema.positions, "(base)"], data)
 
     def evaluate(self, data: Any, **reading: Any) -> "Evaluation":
         """The score on rows whose target is known, as a whole and rule by rule."""
@@ -145,11 +148,11 @@ class Model:
 
         return evaluate(self.ast, self._labelled(data, reading), self._predictor)
 
-    def permutation_importances(self, data: Any, *, seed: int = 0, **reading: Any) -> "pd.Series[float]":
+    def permutation_importance(self, data: Any, repeats: int = 5, seed: int = 0, **reading: Any) -> "pd.Series[float]":
         """How far accuracy, or R², on these rows falls when each column is shuffled, highest first."""
         from rulegen.report.evaluation import permuted_importance
 
-        return _series(permuted_importance(self.ast, self._labelled(data, reading), seed))
+        return _series(permuted_importance(self.ast, self._labelled(data, reading), repeats, seed))
 
     def report(self, data: Any = None, **reading: Any) -> str:
         """The HTML report, as `rulegen report` writes it."""

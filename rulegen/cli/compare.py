@@ -6,7 +6,7 @@ import typer
 
 from rulegen.cli.flags import COLUMN_FLAGS, FILE_FLAGS, RUN_FLAGS, AsJson, DataFile, Folds, with_flags
 from rulegen.cli.progress import progress
-from rulegen.cli.terminal import deliver, json_text, notes, page, say
+from rulegen.cli.terminal import deliver, json_text, page, say
 from rulegen.data import DataOptions, prepare, read_table
 from rulegen.errors import RulegenError
 from rulegen.learn.options import ALGORITHMS, CLASSIFIERS, parse_options
@@ -42,7 +42,7 @@ def command(
     with progress("Reading") as status:
         classify = bool(algo) and any(name in CLASSIFIERS for name in names)
         dataset = prepare(read_table(data, options), options, classify, candidates[0].jobs)
-        notes(dataset.notes)
+        status.tell(dataset.notes)
         suited = [candidate for candidate in candidates if dataset.schema.classes or candidate.algo not in CLASSIFIERS]
         comparison = compare(dataset, suited, cv, status)
     if as_json:

@@ -65,7 +65,7 @@ def command(
     with progress("Reading") as status:
         dataset = prepare(read_table(data, data_options), data_options, algo in CLASSIFIERS, options.jobs)
         check_folds(cv, len(dataset))
-        notes(dataset.notes)
+        status.tell(dataset.notes)
         status("Learning")
         working = _traced(dataset, options, trace_depth) if trace or trace_depth is not None else None
         if working:

@@ -5,9 +5,9 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from rulegen.cli.terminal import note
+from rulegen.cli.terminal import note, notes
 
 BAR_AFTER = 0.7
 LINE_EVERY = 10.0
@@ -20,9 +20,20 @@ class Status:
     def __init__(self, stage: str) -> None:
         self.stage, self.share = stage, 0.0
         self.finished = threading.Event()
+        self._held: list[str] = []
+        self._told = 0
 
     def __call__(self, stage: str, share: float = 0.0) -> None:
         self.stage, self.share = stage, share
+
+    def tell(self, lines: Iterable[str]) -> None:
+        """Notes to print once the work ends or proves long, so that a quick failure is its one line and no more."""
+        self._held += lines
+
+    def release(self) -> None:
+        waiting = self._held[self._told :]
+        self._told += len(waiting)
+        notes(waiting)
 
 
 @contextlib.contextmanager
@@ -36,6 +47,7 @@ def progress(stage: str, bar: bool = True) -> Iterator[Status]:
     finally:
         status.finished.set()
         watcher.join()
+    status.release()
 
 
 def _draw_bar(status: Status) -> None:
@@ -49,6 +61,7 @@ def _draw_bar(status: Status) -> None:
     with Progress(*columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
         task, start = bar.add_task(status.stage, total=None), time.monotonic() - BAR_AFTER
         while not status.finished.wait(0.1):
+            status.release()
             bar.tasks[0].total = 1.0 if status.share else None  # `update` cannot go back to an unknown length
             words = f"{status.stage} ({time.monotonic() - start:.0f} s)"
             bar.update(task, description=words, completed=status.share, refresh=True)
@@ -57,4 +70,5 @@ def _draw_bar(status: Status) -> None:
 def _log_lines(status: Status) -> None:
     while not status.finished.wait(LINE_EVERY):
         with contextlib.suppress(OSError):
+            status.release()
             note(f"{status.stage}: {status.share:.0%}" if status.share else f"{status.stage}...")

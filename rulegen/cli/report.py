@@ -8,7 +8,7 @@ import typer
 from rulegen.api import load
 from rulegen.cli.flags import FILE_FLAGS, ModelFile, OptionalDataFile, with_flags
 from rulegen.cli.progress import progress
-from rulegen.cli.terminal import check_outputs, deliver, notes
+from rulegen.cli.terminal import check_outputs, deliver
 from rulegen.data import DataOptions, read_table
 from rulegen.report.reporting import report_on
 
@@ -34,5 +34,5 @@ def command(
         model = load(model_file).ast
         table = None if data is None else read_table(data, DataOptions(**reading), model.schema)
         status("Making the report")
-        html = report_on(model, table, notes, status)
+        html = report_on(model, table, status.tell, status)
     deliver(html, output)

@@ -23,7 +23,7 @@ _NARROWEST = 30
 def page(stream: TextIO | None = None) -> Page:
     """How to lay out text for stdout: wrapped and coloured in a terminal, plain in a pipe."""
     stream = stream or sys.stdout
-    unicode = (stream.encoding or "").lower().startswith("utf")
+    unicode = (getattr(stream, "encoding", None) or "").lower().startswith("utf")
     if not stream.isatty():
         return Page(unicode=unicode)
     asked = os.environ.get("COLUMNS", "")
@@ -44,9 +44,8 @@ def note(line: str) -> None:
 
 def notes(lines: Iterable[str]) -> None:
     """Remarks on the data or the model, each once."""
-    layout = page(sys.stderr)
     for line in dict.fromkeys(lines):
-        print(*layout.wrap(harmless(line), rest="  "), sep="\n", file=sys.stderr, flush=True)
+        print("\n".join(page(sys.stderr).wrap(harmless(line), rest="  ")), file=sys.stderr, flush=True)
 
 
 def json_text(document: Any) -> str:

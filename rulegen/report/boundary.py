@@ -134,7 +134,9 @@ def _label(axes: "Axes", x: Scale, y: Scale) -> None:
         if feature.kind == "category":
             labels = [short_label(feature.values[code]) for code in scale.inputs]
             slanted = scale is x and len(labels) * max(map(len, labels), default=0) > 60
-            axis.set_ticks(range(len(labels)), labels, **({"rotation": 40, "ha": "right"} if slanted else {}))
+            axis.set_ticks(range(len(labels)), labels)
+            if slanted:
+                axis.set_ticklabels(labels, rotation=40, ha="right", rotation_mode="anchor")
         elif feature.kind == "date":
             days = np.unique(np.linspace(np.nanmin(scale.places), np.nanmax(scale.places), 5).round())
             axis.set_ticks(days, [str(EPOCH + timedelta(day)) for day in days])

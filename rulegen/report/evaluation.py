@@ -101,11 +101,11 @@ def evaluate(model: RuleModel, dataset: "Dataset", predictor: Predictor | None =
     return Evaluation(model, score, _tally(model, actual, answers), dataset.notes)
 
 
-def permuted_importance(model: RuleModel, dataset: "Dataset", seed: int = 0) -> dict[str, float]:
+def permuted_importance(model: RuleModel, dataset: "Dataset", repeats: int = 5, seed: int = 0) -> dict[str, float]:
     """By column, highest first, the fall in accuracy or R² when it is shuffled."""
     from rulegen.report.importance import permutation_importance
 
-    return ranked(model.schema, permutation_importance(model, dataset, seed=seed))
+    return ranked(model.schema, permutation_importance(model, dataset, repeats, seed))
 
 
 def recorded_score(model: RuleModel) -> Score | None:

@@ -80,11 +80,19 @@ class Explainer:
         for start in range(0, count, step):
             rows = slice(start, min(start + step, count))
             values = self._shap.values([column[rows] for column in columns], rows.stop - start)
-            if self.model.link == "softmax" and (classes := values.shape[2]) > 1:
-                # Only differences between logits mean anything, so a class is set against the mean of the others.
-                values = (values - values.mean(axis=2, keepdims=True)) * (classes / (classes - 1))
-            parts[rows] = values[np.arange(len(values)), :, outputs[rows]]
+            parts[rows] = self._contrasted(values)[np.arange(len(values)), :, outputs[rows]]
         return parts
+
+    def base(self, output: int) -> float:
+        """What the contributions towards a class, or a number, start from: the average training row's answer."""
+        return float(self._contrasted(self._shap.base)[output])
+
+    def _contrasted(self, values: Array) -> Array:
+        """Only differences between logits mean anything, so each class's is set against the mean of the others."""
+        classes = values.shape[-1]
+        if self.model.link != "softmax" or classes < 2:
+            return values
+        return np.asarray((values - values.mean(axis=-1, keepdims=True)) * (classes / (classes - 1)))
 
     @cached_property
     def _rules(self) -> "_RuleReasons":

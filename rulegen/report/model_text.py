@@ -100,9 +100,8 @@ def rule_lines(model: RuleModel, page: Page, limits: Limits = FULL, member: int 
     lines += rule_grid(page, shown, texts, list(figures[0]), [list(row.values()) for row in figures])
     if len(shown) < len(rules):
         covered = percent(share(sum(rule.rows for rule in shown), sum(rule.rows for rule in rules)), 0)
-        lines += page.wrap(
-            f"... and {counted(len(rules) - len(shown), 'more rule')}; the {len(shown)} above take {covered} of the rows"
-        )
+        more = counted(len(rules) - len(shown), "more rule")
+        lines += page.wrap(f"... and {more}; the {len(shown)} above take {covered} of the rows")
     return lines + star_note(texts, page)
 
 
@@ -198,7 +197,7 @@ def rule_grid(page: Page, rules: Sequence[Rule], texts: Sequence[str], names: Ro
     def aligned(row: Row) -> str:
         return "".join(f"  {pad(cell, width, '>')}" for cell, width in zip(row, widths, strict=True)).rstrip()
 
-    lines = [page.style(f"{'#':>{id_width}}  {'Rule':<{outcome_width + 5}}{aligned(names)}", "dim")] * (room > 0)
+    lines = [page.style(f"{'#':>{id_width}}  Rule {' ' * outcome_width}{aligned(names)}", "dim")] * (room > 0)
     for rule, text, row in zip(rules, texts, figures, strict=True):
         lines += page.wrap(text, f"{rule.id:>{id_width}}  " + "if " * bool(rule.conditions))
         if cell_len(rule.outcome) <= outcome_width:

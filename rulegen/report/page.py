@@ -35,6 +35,7 @@ _MOST_CHOICES = 60
 """A column with more categories offers only those that tests name, so that the page is no list of people or places."""
 _MOST_LEAVES_AS_CODE = 3_000
 _MOST_LEAVES_IN_FORM = 1_000_000
+_TOLD_ELSEWHERE = ("Possible leak", "Numbers:", "Dates:", "Categories:", "Set aside:")
 _CODE = {"sql": "SQL", "python": "Python", "javascript": "JavaScript"}
 
 
@@ -58,7 +59,8 @@ def report_html(fitting: Fitting, evaluation: Evaluation | None = None) -> str:
     return _template("page.html.j2").render(
         **_rules(model, _MOST_RULES, evaluation),
         **_scoring(fitting, evaluation, scores),
-        warnings=model.notes,
+        leaks=[note for note in model.notes if note.startswith("Possible leak")],
+        notes=[note for note in model.notes if not note.startswith(_TOLD_ELSEWHERE)],
         about=model_sentences(model),
         tree=_tree(model),
         importance=importance[:_MOST_BARS],

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rulegen.errors import RulegenError
 from rulegen.rules.model import RuleModel
@@ -24,7 +24,7 @@ PALETTE = ("#2a6fb0", "#e08a1e", "#2f9e6e", "#c4508f", "#7a62c4", "#8c6a3f", "#3
 _MOST_NODES = 60
 _MOST_BARS = 20
 _LONGEST_LABEL = 32
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a "$" in a name is a dollar sign
     "text.usetex": False,
     "svg.hashsalt": "rulegen",

@@ -39,7 +39,7 @@ def _validated_again(model: RuleModel, table: Table, progress: Progress | None) 
     except RulegenError:  # made by hand, or the table lacks a column that training had
         return None
     again = learn(dataset, options, progress)
-    answers = (Predictor(each).predict(dataset.columns, len(dataset)).values for each in (model, again))
-    if count_conditions(again) != count_conditions(model) or not np.array_equal(*answers):
+    given, expected = (Predictor(each).predict(dataset.columns, len(dataset)).values for each in (model, again))
+    if count_conditions(again) != count_conditions(model) or not np.array_equal(given, expected):
         return None
     return cross_validate(dataset, options, progress=progress)

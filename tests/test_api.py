@@ -1,0 +1,99 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rulegen
+from rulegen.model import DataWarning
+from rulegen.rules.interpret import Interpreter
+from tests.commands import DATASETS
+from tests.random_models import SHAPES, random_model, random_rows
+
+YOUTH = {"Age": "Youth", "Student": "Yes", "Credit rating": "Fair"}
+
+
+@pytest.fixture(scope="module")
+def buys():
+    return rulegen.fit(DATASETS / "buys.csv", algo="c45")
+
+
+def test_importing_loads_no_library():
+    code = "import rulegen, sys; assert not {'numpy', 'pandas', 'sklearn', 'numba'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_textbook_model(buys):
+    assert (buys.n_rules, buys.n_conditions, len(buys.rules)) == (5, 9, 5)
+    assert (buys.target, buys.task, buys.algo) == ("Buys Computer", "classification", "c45")
+    assert str(buys.rules[0]) == "if Age = Middle-aged then Yes"
+    assert buys.predict(YOUTH).tolist() == ["Yes"]
+    assert buys.evaluate(DATASETS / "buys.csv").accuracy == 1
+    assert buys.feature_importances.sum() == pytest.approx(1) and buys.feature_importances["Income"] == 0
+    assert "Age = Middle-aged" in repr(buys) and "<table" in buys._repr_html_()
+    assert pd.DataFrame(buys.rules).equals(buys.rules.to_frame())
+
+
+def test_saving_and_pickling_keep_the_model(buys, tmp_path):
+    buys.save(tmp_path / "buys.json")
+    for copy in (rulegen.load(tmp_path / "buys.json"), pickle.loads(pickle.dumps(buys))):
+        assert copy.rules.to_records() == buys.rules.to_records()
+        assert copy.predict(YOUTH).tolist() == ["Yes"]
+
+
+@pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+@pytest.mark.parametrize("seed", range(2 * len(SHAPES)))
+def test_batches_and_single_rows_get_the_interpreters_answers(seed):
+    ast = random_model(seed)
+    model, rows = rulegen.Model(ast), random_rows(ast, 40)
+    expected = [Interpreter(ast).answer(row).prediction for row in rows]
+    expected = expected if ast.schema.classes else pytest.approx(expected)
+    assert model.predict(rows).tolist() == expected
+    assert [model.predict(row)[0] for row in rows] == expected
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [False, True], ["a", "b"]])
+def test_labels_keep_their_type(labels):
+    frame = pd.DataFrame({"plan": ["free", "paid"] * 3, "churn": labels * 3}, index=range(10, 16))
+    model = rulegen.fit(frame, algo="id3")
+    assert [(type(label), label) for label in model.predict(frame).tolist()] == [(type(x), x) for x in labels * 3]
+    chances = model.predict_proba(frame)
+    assert chances.columns.tolist() == labels and chances.index.equals(frame.index)
+    assert model.explain(frame.iloc[1]).prediction == labels[1]
+    assert model.predict(frame[:0]).shape == (0,)
+
+
+def test_a_rules_figures_are_plain_counts_even_under_class_weights():
+    cases = [("new", "fraud")] * 8 + [("new", "ok")] * 32 + [("old", "fraud")] * 2 + [("old", "ok")] * 158
+    model = rulegen.fit(pd.DataFrame(cases, columns=["seg", "y"]), algo="id3", class_weight="balanced")
+    rule = next(rule for rule in model.rules if rule.text == "seg = new")
+    assert (rule.prediction, rule.rows, rule.precision, rule.recall, rule.lift) == ("fraud", 40, 0.2, 0.8, 4)
+
+
+def test_unseen_values_and_rows_without_a_target_warn_at_the_callers_line(buys):
+    with pytest.warns(DataWarning, match="Age: 1 row with a value unseen") as caught:
+        buys.predict(YOUTH | {"Age": "Infant"})
+    with pytest.warns(DataWarning, match="Left out 1 row") as also:
+        rulegen.fit(pd.DataFrame({"x": [1, 2, 1, 2], "y": ["a", "b", "a", np.nan]}), algo="id3")
+    assert caught[0].filename == also[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_dept": 3}, "Did you mean 'max_depth'"),
+        ({"ignor": "Age"}, "Did you mean 'ignore'"),
+        ({"algo": "cart", "confidence": 0.1}, "cart does not use --confidence"),
+        ({"target": "Buys computr"}, "Did you mean 'Buys Computer'"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(rulegen.RulegenError, match=message):
+        rulegen.fit(DATASETS / "buys.csv", **options)
+
+
+def test_a_column_that_the_model_uses_must_be_there(buys):
+    with pytest.raises(rulegen.RulegenError, match="'Student'"):
+        buys.predict({"Age": "Youth", "Credit rating": "Fair"})
