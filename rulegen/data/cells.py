@@ -141,8 +141,8 @@ def plain(cell: Any) -> Any:
     """A cell as a hashable Python object, with None for every kind of null."""
     if is_null(cell):
         return None
-    if isinstance(cell, np.generic):
-        return (cell.astype("datetime64[D]") if isinstance(cell, np.datetime64) else cell).item()
+    if isinstance(cell, np.generic) and not isinstance(cell, np.datetime64):
+        return cell.item()
     return str(cell) if isinstance(cell, list | tuple | dict | set | bytearray | np.ndarray) else cell
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rulegen.data.frames import arrow_table
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source
-from rulegen.data.table import Syntax, Table
+from rulegen.data.table import Syntax, Table, one_line
 from rulegen.errors import RulegenError
 
 COLUMNAR_MARKS = (b"PAR1\x15", b"ARROW1\0")
@@ -30,4 +30,4 @@ def read_columnar(source: Source, options: DataOptions) -> Iterator[Table]:
                 batch.validate(full=True)
                 yield arrow_table(pa.Table.from_batches([batch]), syntax)
     except (pa.ArrowException, UnicodeError) as error:
-        raise RulegenError(f"{source.label} is damaged: {' '.join(str(error).split())[:150].rstrip('.')}.") from None
+        raise RulegenError(f"{source.label} is damaged: {one_line(error)}.") from None

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import IO, Any
+from typing import Any
 
 from rulegen.data.cells import Column, text_columns
 from rulegen.data.layout import TOP_ROWS, Layout, find_layout, tidied, without_spare
@@ -114,7 +114,7 @@ def _sniff(lines: list[str], delimiter: str | None) -> _Dialect:
     sample = "".join(lines[:TOP_ROWS])
     mark = re.escape(delimiter)
     spaced = delimiter == " " or (sample.count(f'{delimiter} "') > sample.count(f'{delimiter}"') and delimiter != "\t")
-    return _Dialect(delimiter, spaced, strict=not (spaced and re.search(f'" +{mark}', sample)))
+    return _Dialect(delimiter, spaced, strict=not re.search(f'[^{mark}"\\s]" +{mark}', sample))
 
 
 def _is_padded(rows: list[list[str]]) -> bool:
@@ -124,7 +124,7 @@ def _is_padded(rows: list[list[str]]) -> bool:
 
 @dataclass
 class _Parser:
-    stream: IO[bytes]
+    stream: io.BufferedReader
     label: str
     dialect: _Dialect
     layout: Layout
@@ -136,6 +136,8 @@ class _Parser:
         block = start + read_lines(self.stream, BLOCK_BYTES, self.label)
         large = len(block) > SMALL_BYTES
         while block:
+            if block.endswith((b"\n\n", b"\n\r\n")) and not self.stream.peek(1):
+                block = block.rstrip(b"\r\n") + b"\n"
             columns = self._regular(block) if large else None
             notes: tuple[str, ...] = ()
             if columns is None:
@@ -151,15 +153,16 @@ class _Parser:
         import pyarrow.csv as arrow_csv
 
         has_quotes = b'"' in block
-        end = len(block) if self.layout.width == 1 else _end_of_last_row(block)
-        if has_quotes and (self.dialect.spaced or block.count(b'"', block.rfind(b"\n", 0, end - 1) + 1) % 2):
+        if has_quotes and (
+            self.dialect.spaced or not self.dialect.strict or block.count(b'"', block.rfind(b"\n", 0, -1) + 1) % 2
+        ):
             return None
         if self.dialect.delimiter == " " or _may_hold_long_cell(block):
             return None
         names = list(map(str, range(self.layout.width)))
         try:
             table = arrow_csv.read_csv(
-                pa.py_buffer(block)[:end],
+                pa.py_buffer(block),
                 arrow_csv.ReadOptions(column_names=names, block_size=max(1 << 20, 2_000 * len(names))),
                 arrow_csv.ParseOptions(
                     delimiter=self.dialect.delimiter, quote_char='"' if has_quotes else False, ignore_empty_lines=False
@@ -170,9 +173,9 @@ class _Parser:
             )
         except pa.ArrowInvalid:
             return None
-        if has_quotes and table.num_rows != block.count(b"\n", 0, end - 1) + 1:
+        if has_quotes and table.num_rows != block.count(b"\n", 0, -1) + 1:
             return None
-        self.line += table.num_rows + block.count(b"\n", end)
+        self.line += table.num_rows
         return list(table.columns)
 
     def _irregular(self, block: bytes) -> tuple[list[list[str]], tuple[str, ...]]:
@@ -198,9 +201,6 @@ class _Parser:
         except csv.Error as error:
             raise self._malformed(self.line + done + 1, error) from None
         self.line += done
-        if width == 1:
-            blank_ending = next((count for count, line in enumerate(reversed(lines)) if line.strip()), len(lines))
-            del rows[len(rows) - blank_ending :]
         notes = [
             f"Skipped {counted(len(footer), 'line')} below the table, from {quoted(row[0])}." for _, row in footer[:1]
         ]
@@ -237,12 +237,6 @@ class _Parser:
         else:
             problem = 'a stray quote. Inside a quoted cell, write a quote twice ("")'
         return RulegenError(f"Line {line:,} of {self.label} has {problem}.")
-
-
-def _end_of_last_row(block: bytes) -> int:
-    """Where the blank lines at the end of a block begin."""
-    tail = block[-4_096:]
-    return block.find(b"\n", len(block) - len(tail) + len(tail.rstrip(b"\r\n"))) + 1 or len(block)
 
 
 def _may_hold_long_cell(block: bytes) -> bool:

@@ -18,7 +18,7 @@ from rulegen.data.styles import DATES, NUMBERS, Notation, doubts_points, settle
 from rulegen.data.table import Table, counted, listed, quoted
 from rulegen.errors import RulegenError
 from rulegen.rules.flat import Array
-from rulegen.rules.schema import EPOCH, Feature, read_cell
+from rulegen.rules.schema import Feature, read_cell
 
 _PROBE = 200
 _FEW_STRAYS = 5
@@ -85,9 +85,8 @@ def _is_whole(values: Array) -> bool:
 def _reading(notation: Notation, cell: Any) -> Readings:
     if isinstance(cell, str):
         return notation.read(cell.strip())
-    if notation is DATES and isinstance(cell, date):
-        days = float(cell.toordinal() - EPOCH.toordinal())
-        return days, days
+    if notation is DATES and isinstance(cell, date | np.datetime64):
+        return DATES.read(str(cell)[:10])
     if notation is NUMBERS and isinstance(cell, Real | Decimal):
         number = read_cell(_ANY_NUMBER, cell)
         return (number, number) if isinstance(number, float) else UNREADABLE

@@ -66,7 +66,7 @@ def _groups(feature: Feature, column: Array) -> Array:
         return column.astype(np.int64) + 1
     ordered = np.sort(column)
     edges = np.unique(ordered[:: max(len(column) // _BINS, 5)])
-    return np.searchsorted(edges, column) + np.searchsorted(edges, column, "right")
+    return np.searchsorted(edges, column, "right")
 
 
 def _error_left(groups: Array, y: Array, classes: int) -> float:

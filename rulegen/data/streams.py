@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from rulegen.data.limits import LONGEST_LINE
+from rulegen.data.table import one_line
 from rulegen.errors import RulegenError, did_you_mean
 
 _COMPRESSIONS = {
@@ -26,7 +27,7 @@ _COMPRESSIONS = {
     b"PK\x03\x04": "zip",
 }
 _PACKED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"}
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
 _SAMPLE = 1 << 16
 _CHUNK = 1 << 20
 
@@ -55,7 +56,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Text:
-    stream: IO[bytes]
+    stream: io.BufferedReader
     """UTF-8, with no byte-order mark and a line feed in every line end."""
     is_plain: bool
     """The file itself is UTF-8 with no such mark."""
@@ -82,7 +83,7 @@ def locate(given: str | os.PathLike[str]) -> Iterator[Source]:
                 shutil.copyfileobj(sys.stdin.buffer if given == "-" else stack.enter_context(open(path, "rb")), kept)
             yield Source(copy, label)
     except (OSError, EOFError, zlib.error) as error:
-        raise RulegenError(f"Cannot read {label}: {getattr(error, 'strerror', None) or error}.") from None
+        raise RulegenError(f"Cannot read {label}: {one_line(getattr(error, 'strerror', None) or error)}.") from None
 
 
 @contextmanager
@@ -148,7 +149,7 @@ def _detect(head: bytes, rest: IO[bytes], label: str) -> str:
 
 
 @contextmanager
-def _unpacked(source: Source) -> Iterator[IO[bytes]]:
+def _unpacked(source: Source) -> Iterator[Any]:
     start = source.start()
     packing = next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
     if packing is None:

@@ -134,5 +134,10 @@ def quoted(cell: object) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
+def one_line(error: object) -> str:
+    """A library's message, fit to end a sentence of ours."""
+    return " ".join(str(error).split())[:150].rstrip(".")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

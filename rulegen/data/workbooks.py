@@ -10,7 +10,7 @@ from rulegen.data.layout import TOP_ROWS, find_layout, tidied, without_spare
 from rulegen.data.limits import MOST_SHEET_CELLS
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source
-from rulegen.data.table import Syntax, Table, listed
+from rulegen.data.table import Syntax, Table, listed, one_line
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.schema import Schema, text_of
 
@@ -37,7 +37,7 @@ def read_workbook(source: Source, options: DataOptions, schema: Schema | None) -
         _check_extent(source)
         grid, notes = _grid(source, options.sheet, from_first_row=options.skip is not None)
     except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
-        raise RulegenError(f"Cannot read the workbook {source.label}: {' '.join(str(error).split())[:150]}.") from None
+        raise RulegenError(f"Cannot read the workbook {source.label}: {one_line(error)}.") from None
     del grid[: options.skip or 0]
     layout = find_layout([[text_of(cell) for cell in row] for row in grid[:TOP_ROWS]], options, schema, source.label)
     rows = grid[layout.first_row :]

@@ -1,0 +1,214 @@
+import random
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rulegen.data import DataOptions, leak_notes, prepare, read_table
+from rulegen.errors import RulegenError
+from tests.tables import assert_same_data, csv_text, prepared, saved, values
+
+
+def with_column(tmp_path, cells, name="x", **options):
+    """The dataset of a file with this column, one other and a target."""
+    rows = [[str(cell), "pqr"[row % 3], "ab"[row % 2]] for row, cell in enumerate(cells)]
+    return prepared(saved(tmp_path, csv_text([[name, "other", "y"], *rows])), **options)
+
+
+def with_target(tmp_path, cells, **options):
+    rows = [["pq"[row % 2], str(cell)] for row, cell in enumerate(cells)]
+    return prepared(saved(tmp_path, csv_text([["x", "y"], *rows])), **options)
+
+
+def test_na_is_a_region_and_a_zip_keeps_its_zero(tmp_path):
+    dataset = prepared(
+        saved(tmp_path, "region,zip,age,y / NA,02139,31,a / EU,2139,NA,b / None,00501,44,a / EU,10001,52,b")
+    )
+    assert dataset.schema.feature("region").values == ("EU", "NA", "None")
+    assert dataset.schema.feature("zip").values == ("00501", "02139", "10001", "2139")
+    assert values(dataset, "age") == [31, None, 44, 52]
+
+
+def test_spellings_of_a_word_are_one_category_and_short_codes_stay_apart(tmp_path):
+    cells = ["Yes", "yes", "Yes", " YES", "no", "No", "a", "A", "x7Qz", "X7qz", "Zu\u0308rich", "Zürich", "?", " ", ""]
+    feature = with_column(tmp_path, cells).schema.feature("x")
+    assert feature.values == ("A", "No", "X7qz", "Yes", "Zürich", "a", "x7Qz")
+    assert feature.spellings == ((" YES", 3), ("Zu\u0308rich", 4), ("no", 1), ("yes", 3))
+    assert feature.missing == (" ", "?")
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "noted"),
+    [
+        ([*range(30, 60), "unknown", "<5", 40], "number", "'<5', 'unknown'"),
+        ([31, 44, "abc", 52], "number", "'abc'"),
+        ([2, 4, "more"] * 9, "category", "'more'"),
+        (["2024-01-05", "2024-02-06", "2024-03-01", "soon"], "date", "'soon'"),
+        (["1.2.10", "1.2.11"], "category", ""),
+        ([20240103, 20240105, "inf", "2e-9"], "number", ""),
+    ],
+)
+def test_stray_words_are_never_decided_silently(tmp_path, cells, kind, noted):
+    dataset = with_column(tmp_path, cells)
+    assert dataset.schema.feature("x").kind == kind
+    assert noted in dataset.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("x", [f"C{row}-Z" for row in range(14)], "an id"),
+        ("x", [f"Ann Lee{row}" for row in range(60)], "names"),
+        ("x", [f"it was the {row}th time that I had to call" for row in range(60)], "free text"),
+        ("PassengerId", range(7, 40, 3), "an id"),
+        ("x", range(1, 200), "a row number"),
+        ("x", ["a"] * 9, "constant"),
+        ("x", [1.5] * 9, "constant"),
+        ("x", ["", "?"] * 9, "empty"),
+        ("x", ["a", ""] * 9, None),
+        ("x", ["ant", "bee", "cat", "dog"], None),
+        ("age", range(1, 61), None),
+        ("year", range(1900, 2025), None),
+        ("paid", random.Random(0).sample(range(10**6), 500), None),
+        ("x", [row * 0.37 for row in range(500)], None),
+        ("postcode", [f"P{row // 2}" for row in range(3_000)], None),
+        ("store_id", [row % 40 for row in range(400)], None),
+    ],
+)
+def test_triage(tmp_path, name, cells, reason):
+    assert dict(with_column(tmp_path, cells, name).schema.set_aside).get(name) == reason
+    assert not with_column(tmp_path, cells, name, keep=name).schema.set_aside
+    assert not with_column(tmp_path, cells, name, triage=False).schema.set_aside
+
+
+def test_a_run_of_numbers_is_kept_if_it_is_all_there_is_and_no_feature_is_no_error():
+    assert len(prepared({"x": np.arange(500), "y": np.arange(500) > 70}).columns) == 1
+    assert prepared({"x": [1, 1], "y": ["a", "b"]}).columns == ()
+
+
+def test_overrides(tmp_path):
+    path = saved(tmp_path, "size,floor,zip,t,w,junk,y / M,1,007,-999,1,p,a / s,2.0,010,5,2,q,b / M,NA,007,-999.0,0,p,a")
+    dataset = prepared(
+        path, ordered="size=s,M,L", categorical="FLOOR", numeric="zip", na=-999, weight="w", ignore="junk"
+    )
+    assert (dataset.schema.feature("size").values, dataset.schema.feature("size").ordered) == (("s", "M", "L"), True)
+    assert [values(dataset, name) for name in ("floor", "zip", "t")] == [[1, 2, None], [7, 10, 7], [None, 5, None]]
+    assert dataset.weights.tolist() == [1, 2, 0]
+    assert [name for name, _ in dataset.schema.set_aside] == ["w", "junk"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "chrun"}, "no column 'chrun' to predict. Did you mean 'churn'"),
+        ({"ignore": "size,nope"}, "no column 'nope' for --ignore"),
+        ({"ignore": "churn"}, "is the target"),
+        ({"numeric": "w", "categorical": "w"}, "both"),
+        ({"numeric": "size"}, "has no numbers"),
+        ({"ordered": "size=S,L"}, "does not list 'M'"),
+        ({"ordered": "size"}, "size=S,M,L"),
+        ({"weight": "w"}, "from 0 up.*'-1'"),
+        ({"task": "regresion"}, "Did you mean 'regression'"),
+        ({"task": "regression"}, "has no numbers"),
+        ({"encoding": "rot13"}, "no text encoding"),
+    ],
+)
+def test_bad_options(tmp_path, options, message):
+    with pytest.raises(RulegenError, match=message):
+        prepared(saved(tmp_path, "size,w,churn / S,1,a / M,-1,b"), **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "classes"),
+    [
+        ([1, 0, "1.0", "NA"], {}, (0, 1)),
+        (["TRUE", "false", "True"], {}, (False, True)),
+        (["Yes", "yes", "Yes", "No"], {}, ("No", "Yes")),
+        (["2024-01-02", "2023-01-02"] * 2, {}, (date(2023, 1, 2), date(2024, 1, 2))),
+        ([1, 2, 3, "other"] * 9, {}, ("1", "2", "3", "other")),
+        ([10, 25, 31, 47, 58], {}, ()),
+        ([0.5, 1.5] * 9, {}, ()),
+        ([0.5, 1.5] * 9, {"classify": True}, ("0.5", "1.5")),
+        ([*range(30)] * 3, {}, ()),
+        ([*range(30)] * 3, {"classify": True}, (*range(30),)),
+        ([*range(30)], {"task": "classification"}, (*range(30),)),
+        ([0, 1] * 9, {"task": "regression"}, ()),
+    ],
+)
+def test_the_task_and_the_labels_types(tmp_path, cells, options, classes):
+    assert repr(with_target(tmp_path, cells, **options).schema.classes) == repr(classes)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "message"),
+    [
+        ([row * 1.1 for row in range(50)], {"classify": True}, "is a quantity"),
+        ([f"n{row}" for row in range(200)], {}, "like an id"),
+        ([f"n{row}" for row in range(3_000)] * 2, {}, "limit is 2,048"),
+        (["", "?"], {}, "is empty"),
+        ([1.5, 2.5, "inf"], {}, "infinite"),
+    ],
+)
+def test_a_target_that_cannot_be_learned(tmp_path, cells, options, message):
+    with pytest.raises(RulegenError, match=message):
+        with_target(tmp_path, cells, **options)
+
+
+def test_rows_with_no_target_are_counted_and_shape_nothing(tmp_path):
+    dataset = prepared(saved(tmp_path, "x,y / p,a / q,b / r, / s,?"))
+    assert (len(dataset), dataset.schema.feature("x").values) == (2, ("p", "q"))
+    assert "Left out 2 rows with no value for y." in dataset.notes
+
+
+def test_a_frames_declared_types_are_respected_and_its_buffers_shared():
+    frame = pd.DataFrame(
+        {
+            "size": pd.Categorical(["M", "S", "L"], ["XS", "S", "M", "L"], ordered=True),
+            "floor": pd.Categorical([3, 1, None]),
+            "flag": [True, False, True],
+            "x": [0.5, 1.5, 2.5],
+        }
+    )
+    dataset = prepare(read_table(frame), DataOptions(), y=pd.Series(["1", "0", "1"], name="x"), weights=[1, 2, 3])
+    assert [feature.values for feature in dataset.schema.features] == [("S", "M", "L"), (1, 3), (False, True), ()]
+    assert (dataset.schema.target.name, dataset.schema.classes) == ("x_", ("0", "1"))
+    assert np.shares_memory(dataset.columns[3], frame["x"].to_numpy())
+    assert np.shares_memory(dataset.columns[1], frame["floor"].array.codes)
+    with pytest.raises(RulegenError, match="2 target values for 3 rows"):
+        prepare(read_table(frame), DataOptions(), y=[1, 2])
+
+
+@pytest.mark.parametrize("share", [0.5, 0.01])
+def test_a_leak_is_noted_and_a_strong_predictor_is_not(share):
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.random(5_000) < share)
+    columns = {
+        "refund": np.where(y, rng.uniform(5, 9, len(y)), 0),
+        "status": np.where(y, "closed", rng.choice(["new", "old"], len(y))),
+        "strong": y + rng.normal(0, 0.3, len(y)),
+        "zone": rng.integers(0, 3_000, len(y)).astype(str).astype(object) + "z",
+    }
+    assert [note.split()[2] for note in leak_notes(prepared(columns | {"y": y}))] == ["refund", "status"]
+    amounts = columns | {"y": columns["strong"] * 1.2}
+    assert [note.split()[2] for note in leak_notes(prepared(amounts))] == ["strong"]
+
+
+def test_long_columns_read_as_short_ones_do_in_any_row_order(tmp_path):
+    rng = random.Random(0)
+    makers = {
+        "plain": lambda: repr(rng.gauss(0, 9)),
+        "gappy": lambda: rng.choice([" ", "n/a", "NaN", *[f" {rng.random():.3f}"] * 30]),
+        "stray": lambda: "oops" if rng.random() < 0.001 else str(rng.randrange(9_999)),
+        "zip": lambda: "02139" if rng.random() < 0.001 else str(rng.randrange(10_000, 10_400)),
+        "at": lambda: f"{rng.randint(1, 28)}/3/2024 {rng.randrange(24)}:{rng.randrange(10, 60)}",
+        "word": lambda: rng.choice(["yes", "Yes", "no", "?"]),
+        "y": lambda: rng.choice("ab"),
+    }
+    rows = [[make() for make in makers.values()] for _ in range(9_000)]
+    from_file = prepared(saved(tmp_path, csv_text([list(makers), *rows])))
+    assert [feature.kind[0] for feature in from_file.schema.features] == list("nnncdc")
+    from_lists = prepared([dict(zip(makers, row, strict=True)) for row in rows])
+    assert_same_data(from_file, from_lists)
+    assert from_file.schema.features == from_lists.schema.features
+    assert prepared(saved(tmp_path, csv_text([list(makers), *sorted(rows)]))).schema == from_file.schema
