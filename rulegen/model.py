@@ -15,6 +15,7 @@ from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.rules.paths import count_conditions, count_rules
 from rulegen.runtime import Predictor
+from rulegen.runtime.one_row import RowWalker
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,6 +99,8 @@ class Model:
 
     def predict(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Array:
         """Each row's label, in its own type, or its number."""
+        if type(data) is dict and not reading and (value := self._walker.predict(data)) is not None:
+            return self.classes.take([int(value)]) if len(self.classes) else np.array([value])
         _, encoded = self._read(data, reading)
         values = self._predictor.predict(encoded.columns, encoded.rows, jobs).values
         return self.classes.take(values) if len(self.classes) else values
@@ -176,6 +179,10 @@ class Model:
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self.ast)
+
+    @cached_property
+    def _walker(self) -> RowWalker:
+        return RowWalker(self.ast)
 
     @cached_property
     def _explainer(self) -> "Explainer":

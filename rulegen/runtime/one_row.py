@@ -1,0 +1,54 @@
+"""Answers one plain row without arrays, which would take ten times as long to set up as the row takes to walk."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rulegen.rules.ast import Scores
+from rulegen.rules.interpret import leaf_of
+from rulegen.rules.model import RuleModel
+from rulegen.rules.schema import read_cell
+
+_MOST_NODES = 20_000
+_MOST_TESTS = 100
+"""Past about this many tests on the way to a leaf, the batch runtime is quicker even for one row."""
+
+
+class RowWalker:
+    def __init__(self, model: RuleModel) -> None:
+        self.features = [model.schema.features[position] for position in model.used]
+        self.root = model.root() if _is_quick(model) else None
+
+    def predict(self, row: Mapping[str, Any]) -> int | float | None:
+        """The class's position, or the number. None if the row or the model needs the batch path."""
+        if self.root is None:
+            return None
+        values = {}
+        for feature in self.features:
+            cell = row.get(feature.name, ...)
+            if feature.kind == "category":
+                plain = type(cell) in (str, int, bool) and str(cell) in feature.codes
+            else:
+                plain = feature.kind == "number" and (type(cell) is float or (type(cell) is int and abs(cell) < 2**63))
+            if not (plain or cell is None or (type(cell) is float and cell != cell)):
+                return None
+            values[feature.name] = read_cell(feature, cell)
+        output = leaf_of(self.root, values).output
+        return output.label if isinstance(output, Scores) else output if isinstance(output, float) else None
+
+
+def _is_quick(model: RuleModel) -> bool:
+    tree = model.members[0]
+    if model.is_ensemble or tree.leaves.formulas or not model.used or len(tree.end) > _MOST_NODES:
+        return False
+    return _most_tests(tree.end.tolist()) <= _MOST_TESTS
+
+
+def _most_tests(end: list[int]) -> int:
+    """The branches tried on the longest way to a leaf: those taken, and their elder siblings."""
+    tried = [0] * len(end)
+    for node in range(len(end)):
+        child, count = node + 1, tried[node]
+        while child < end[node]:
+            count += 1
+            tried[child], child = count, end[child]
+    return max(tried)
