@@ -9,12 +9,19 @@ if TYPE_CHECKING:
     from rulegen.api import fit, load
     from rulegen.estimators import RuleClassifier as RuleClassifier
     from rulegen.estimators import RuleRegressor as RuleRegressor
-    from rulegen.model import Model
+    from rulegen.model import DataWarning, Model
 
 # The estimators are left out, so that `from rulegen import *` works without scikit-learn.
-__all__ = ["Model", "RulegenError", "fit", "load"]
+__all__ = ["DataWarning", "Model", "RulegenError", "fit", "load"]
 
-_HOMES = {"fit": "api", "load": "api", "Model": "model", "RuleClassifier": "estimators", "RuleRegressor": "estimators"}
+_HOMES = {
+    "fit": "api",
+    "load": "api",
+    "Model": "model",
+    "DataWarning": "model",
+    "RuleClassifier": "estimators",
+    "RuleRegressor": "estimators",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -43,7 +43,7 @@ def test_saving_and_pickling_keep_the_model(buys, tmp_path):
         assert copy.predict(YOUTH).tolist() == ["Yes"]
 
 
-@pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+@pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 @pytest.mark.parametrize("seed", range(2 * len(SHAPES)))
 def test_batches_and_single_rows_get_the_interpreters_answers(seed):
     ast = random_model(seed)

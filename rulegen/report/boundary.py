@@ -14,6 +14,7 @@ from rulegen.report.plots import PALETTE, new_figure, rendered, short_label
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import EPOCH, Feature
+from rulegen.rules.wording import number_words
 from rulegen.runtime import Predictor
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ _CELLS = 400
 _MOST_LEVELS = 25
 _MOST_POINTS = 3000
 _MOST_LEGEND = 20
+_SLICES_TRIED = 40
+_HELD_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +56,20 @@ def boundary_columns(model: RuleModel, names: Sequence[str] = ()) -> tuple[int, 
 
 
 def boundary_picture(model: RuleModel, dataset: Dataset, across: int, up: int, form: str) -> bytes:
-    """Other columns that the model uses are held at their median or commonest value."""
+    """An exact slice of the model: its other columns are held at fixed values, which the caption gives."""
     schema, rng = model.schema, np.random.default_rng(0)
     x, y = (_scale(schema.features[position], dataset.columns[position], rng) for position in (across, up))
-    answers = _grid_answers(model, dataset, {across: x.inputs[None, :], up: y.inputs[:, None]})
-    drawable = np.flatnonzero(np.isfinite(x.places) & np.isfinite(y.places))
-    points = rng.permutation(drawable)[:_MOST_POINTS]
+    points = rng.permutation(np.flatnonzero(np.isfinite(x.places) & np.isfinite(y.places)))[:_MOST_POINTS]
+    if not len(points):
+        raise RulegenError(f"No row has a value for both {x.feature.name!r} and {y.feature.name!r}.")
+    predictor = Predictor(model)
+    held = _most_faithful(
+        predictor, [column[points] if len(column) else column for column in dataset.columns], (across, up)
+    )
+    answers = slice_answers(predictor, held | {across: x.inputs[None, :], up: y.inputs[:, None]})
     remarks = [f"Shading: the prediction. Dots: {len(points):,} of {len(dataset):,} rows, by actual value."]
-    if set(model.used) - {across, up}:
-        remarks.append("Other columns are held at their median or commonest value.")
+    if held:
+        remarks.append(_held_words(model, held))
     with new_figure(8, 5.6) as figure:
         axes = figure.subplots()
         colours = _colours(len(schema.classes), np.append(dataset.y, answers))
@@ -71,7 +79,7 @@ def boundary_picture(model: RuleModel, dataset: Dataset, across: int, up: int, f
         dots = axes.scatter(*places, size, dataset.y[points], edgecolors="white", linewidths=size / 50, **colours)
         _label(axes, x, y)
         axes.set_title(f"Predicted {short_label(schema.target.name)}")
-        figure.supxlabel("\n".join(remarks), fontsize=8.5, color="#59636e")
+        figure.supxlabel("\n".join(remarks), fontsize=8.5, color="#59636e", wrap=True)
         if schema.classes:
             _legend(axes, model, dataset, colours["cmap"])
         else:
@@ -100,21 +108,50 @@ def _scale(feature: Feature, column: Array, rng: np.random.Generator) -> Scale:
     return Scale(feature, edges, inputs, np.where(drawable, column, np.nan))
 
 
-def _grid_answers(model: RuleModel, dataset: Dataset, varied: dict[int, Array]) -> Array:
-    shape = np.broadcast_shapes(*(inputs.shape for inputs in varied.values()))
-    count, columns = int(np.prod(shape)), list(dataset.columns)
-    for position in model.used:
-        columns[position] = np.broadcast_to(_typical(columns[position]), count)
-    for position, inputs in varied.items():
-        columns[position] = np.broadcast_to(inputs, shape).ravel()
-    return Predictor(model).predict(columns, count).values.reshape(shape)
+def slice_answers(predictor: Predictor, inputs: dict[int, Any]) -> Array:
+    """The predictions for encoded inputs, by feature position, that broadcast against each other."""
+    shape = np.broadcast_shapes(*map(np.shape, inputs.values()))
+    columns = [np.empty(0)] * len(predictor.model.schema.features)
+    for position, values in inputs.items():
+        columns[position] = np.broadcast_to(values, shape).ravel()
+    return predictor.predict(columns, int(np.prod(shape))).values.reshape(shape)
 
 
-def _typical(column: Array) -> Any:
-    if column.dtype.kind != "f":
-        return np.bincount(column.astype(np.int64) + 1).argmax() - 1
-    finite = column[np.isfinite(column)]
-    return np.quantile(finite, 0.5, method="lower") if len(finite) else np.nan
+def _most_faithful(predictor: Predictor, columns: list[Array], plotted: tuple[int, int]) -> dict[int, Any]:
+    """One row's values for the columns not plotted: the row whose slice is nearest to the answers for all the dots.
+
+    Medians and modes would often combine into a row unlike any, whose slice misses whole classes.
+    """
+    model = predictor.model
+    others = [position for position in model.used if position not in plotted]
+    if not others:
+        return {}
+    rows = len(columns[plotted[0]])
+    actual = predictor.predict(columns, rows).values
+
+    def distance(held: dict[int, Any]) -> float:
+        sliced = slice_answers(predictor, held | {position: columns[position] for position in plotted})
+        return float(np.mean(sliced != actual if model.schema.classes else np.abs(sliced - actual)))
+
+    tried = range(min(rows, _SLICES_TRIED))
+    return min(({position: columns[position][row] for position in others} for row in tried), key=distance)
+
+
+def _held_words(model: RuleModel, held: dict[int, Any]) -> str:
+    positions = (model.schema.positions[name] for name in training_importance(model))
+    named = [position for position in positions if position in held][:_HELD_NAMED]
+    features = [(model.schema.features[position], held[position].item()) for position in named]
+    values = ", ".join(f"{short_label(feature.name)} = {_decoded(feature, value)}" for feature, value in features)
+    return f"Other columns are held at one row's values: {values}{', ...' if len(held) > len(named) else '.'}"
+
+
+def _decoded(feature: Feature, value: float) -> str:
+    if feature.kind == "category":
+        code = int(value)
+        return short_label(feature.values[code]) if 0 <= code < len(feature.values) else "missing or unseen"
+    if np.isnan(value):
+        return "missing"
+    return str(EPOCH + timedelta(value)) if feature.kind == "date" else number_words(value)
 
 
 def _colours(classes: int, values: Array) -> dict[str, Any]:

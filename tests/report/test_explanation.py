@@ -13,7 +13,7 @@ from rulegen.rules.schema import Feature, Schema
 from tests.commands import DATASETS
 from tests.random_models import random_model, random_rows
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 SCHEMA = Schema(
     (Feature("age", "number"), Feature("plan", "category", ("a", "b", "c", "d", "e")), Feature("joined", "date")),
