@@ -60,9 +60,9 @@ def random_model(seed, shape=None, awkward=None):
     return _Builder(random.Random(seed), shape, seed % 2 == 1 if awkward is None else awkward).model()
 
 
-def random_models(count=2 * len(SHAPES)):
+def random_models(count=None):
     """By default, every shape once with plain names and once with awkward ones."""
-    return [random_model(seed) for seed in range(count)]
+    return [random_model(seed) for seed in range(count or 2 * len(SHAPES))]
 
 
 def random_rows(model, count=200, seed=0, text=False):
@@ -78,7 +78,7 @@ def random_rows(model, count=200, seed=0, text=False):
 def _typed_cell(rng, feature):
     if rng.random() < 0.15:
         if feature.kind == "number":
-            return rng.choice([None, math.nan])
+            return rng.choice([None, math.nan, *feature.missing_numbers])
         return rng.choice([None, "", *feature.missing]) if _is_text(feature) else None
     if feature.kind == "date":
         return rng.choice(DAYS) + timedelta(rng.choice([-1, 0, 1]))
@@ -89,7 +89,7 @@ def _typed_cell(rng, feature):
         return rng.choice([near, *beside, *rare, round(rng.uniform(-5, 10), 2), rng.uniform(-50, 50)])
     if _is_text(feature):
         return rng.choice([*feature.codes, *feature.values, "kiosk", feature.values[0].swapcase() + " "])
-    unseen = {bool: [], int: [77], date: [date(1999, 9, 9)]}[type(feature.values[0])]
+    unseen = {bool: [], int: [77, 99], date: [date(1999, 9, 9)]}[type(feature.values[0])]
     return rng.choice([*feature.values, *unseen])
 
 
@@ -123,12 +123,12 @@ class _Builder:
         spellings = (("Other Spelling", 0), ("OTHER", 2))
         return (
             Feature(names[0], "number"),
-            Feature(names[1], "number", missing=("?", "-")),
+            Feature(names[1], "number", missing=("?", "-", "-999")),
             Feature(names[2], "number"),
             Feature(names[3], "date", missing=("?",)),
             Feature(names[4], "category", self.texts(7)),
             Feature(names[5], "category", self.texts(4), spellings, missing=("?", "n/a")),
-            Feature(names[6], "category", (-1, 0, 1, 2, 30), (("+1", 2),), ("?",), ordered=True),
+            Feature(names[6], "category", (-1, 0, 1, 2, 30), (("+1", 2),), ("?", "99"), ordered=True),
             Feature(names[7], "category", (False, True)),
             Feature(names[8], "category", DAYS[1:5]),
         )

@@ -1,0 +1,54 @@
+"""A model as standalone code. Python decides what is computed; a target's templates only spell it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rulegen.errors import RulegenError
+from rulegen.export import imperative, outline, spreadsheet, sql
+from rulegen.export.options import ExportOptions, is_name, parse_options
+from rulegen.export.targets import Target, find_target, load_target, target_names
+from rulegen.rules.model import RuleModel
+
+__all__ = ["export", "export_for", "render", "target_for"]
+
+_LOWERINGS: dict[str, Callable[[RuleModel, Target, ExportOptions], dict[str, Any]]] = {
+    "imperative": imperative.lower,
+    "sql": sql.lower,
+    "spreadsheet": spreadsheet.lower,
+    "outline": outline.lower,
+}
+
+
+def export(model: RuleModel, target: str | None = None, **options: Any) -> str:
+    """The model in a target's language, or through the user's own `template`. `ExportOptions` lists the options."""
+    found = find_target(target, options.pop("dialect", None), options.pop("template", None))
+    return render(model, found, parse_options(found, **options))
+
+
+def export_for(model: RuleModel, path: str | os.PathLike[str], target: str | None = None, **options: Any) -> str:
+    """The export for a file: by default in its extension's language and, where that matters, under its name."""
+    if target is None and options.get("template") is None:
+        target = target_for(path)
+    found = find_target(target, options.pop("dialect", None), options.pop("template", None))
+    if found.settings.get("named_after_file") and not options.get("name") and is_name(Path(path).stem, found):
+        options["name"] = Path(path).stem
+    return render(model, found, parse_options(found, **options))
+
+
+def render(model: RuleModel, target: Target, options: ExportOptions) -> str:
+    if target["lowering"] not in _LOWERINGS:
+        raise RulegenError(f"{target.name}: lowering must be one of {', '.join(_LOWERINGS)}.")
+    code = target.render(target["template"], _LOWERINGS[target["lowering"]](model, target, options))
+    target.check_limit("characters", len(code), "characters")
+    return code
+
+
+def target_for(path: str | os.PathLike[str]) -> str:
+    """The target that a file's extension stands for."""
+    known = {extension: name for name in target_names() for extension in load_target(name)["extensions"]}
+    extension = Path(path).suffix.lower()
+    if extension not in known:
+        raise RulegenError(f"Cannot tell the format of {os.fspath(path)}. Exports end in {', '.join(sorted(known))}.")
+    return known[extension]

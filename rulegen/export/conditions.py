@@ -1,0 +1,122 @@
+"""Tests and linear terms as expressions, from a target's `[tests]` patterns.
+
+Languages differ in what a comparison makes of a missing value, so each test is completed with an explicit check
+exactly where the language's own answer is not the model's.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from decimal import ROUND_FLOOR, Context
+from typing import NamedTuple
+
+from rulegen.export.forks import Check
+from rulegen.export.inputs import Input
+from rulegen.export.targets import Target
+from rulegen.rules import flat
+from rulegen.rules.ast import Linear, Weight
+from rulegen.rules.schema import EPOCH, Schema
+
+
+class Clause(NamedTuple):
+    text: str
+    joined_by: str = ""
+    """`and` or `or`, if it needs brackets inside the other."""
+
+
+class Speller:
+    def __init__(self, target: Target, schema: Schema, inputs: Mapping[int, Input], values: Mapping[int, str]) -> None:
+        """`values` has the expression that stands for each input."""
+        self._patterns, self._literals = target["tests"], target.literals
+        self._schema, self._inputs, self._values = schema, inputs, values
+        self._spelt: dict[tuple[tuple[Check, ...], bool], Clause] = {}
+        self.tests_gaps = False
+        """Whether anything spelt so far uses the pattern `missing` or `present`."""
+
+    def test(self, checks: tuple[Check, ...], negated: bool) -> Clause:
+        """That all the checks hold or, negated, that one does not."""
+        clause = self._spelt.get((checks, negated))
+        if clause is None:
+            parts = [self._check(check, negated) for check in checks]
+            clause = self._spelt[checks, negated] = self.join("or" if negated else "and", parts)
+        return clause
+
+    def join(self, operator: str, parts: Sequence[Clause]) -> Clause:
+        if len(parts) == 1:
+            return parts[0]
+        texts = [part.text if part.joined_by in ("", operator) else f"({part.text})" for part in parts]
+        return Clause(self._listed(operator, texts), "" if f"{operator}_call" in self._patterns else operator)
+
+    def linear(self, term: Linear) -> str:
+        """The sum, in the interpreter's order."""
+        parts = [self._weighted(weight) for weight in term.weights]
+        if term.intercept or not parts:
+            parts.insert(0, self._literals.double(term.intercept))
+        if "plus_call" in self._patterns:
+            return self._listed("plus", parts) if len(parts) > 1 else parts[0]
+        return parts[0] + "".join(f" - {part[1:]}" if part[0] == "-" else f" + {part}" for part in parts[1:])
+
+    def _listed(self, operator: str, texts: Iterable[str]) -> str:
+        return str(self._patterns.get(f"{operator}_call", "{}").format(self._patterns[operator].join(texts)))
+
+    def _weighted(self, weight: Weight) -> str:
+        pattern = self._patterns["weighted" if weight.fallback is None else "weighted_or"]
+        value = self._values[self._schema.positions[weight.column]]
+        fallback = "" if weight.fallback is None else self._literals.number(weight.fallback)
+        return str(pattern.format(factor=self._literals.number(weight.factor), x=value, fallback=fallback))
+
+    def _check(self, check: Check, negated: bool) -> Clause:
+        or_missing = (check.kind == flat.MISSING or check.or_missing) != negated
+        if isinstance(check.subject, Linear):
+            return self._range(self.linear(check.subject), "number", check, negated, or_missing)
+        column, x = self._inputs[check.subject], self._values[check.subject]
+        if check.kind == flat.RANGE:
+            return self._range(x, column.held, check, negated, or_missing)
+        excluding = (check.kind in (flat.NOT_IN, flat.PRESENT)) != negated
+        if column.held == "text":
+            # The markers of a gap are texts like any other, so they join the list.
+            texts = [text for code in check.codes for text in column.texts[code]]
+            texts += column.markers if or_missing != excluding else ()
+            suffix = self._patterns.get("text_suffix", "")
+            listed = self._among(x, "text", [self._literals.text(text + suffix) for text in texts], excluding)
+            return self.join("or", [listed, self._gap(x, True)]) if or_missing and self._patterns["null"] else listed
+        if not check.codes and or_missing != excluding:
+            return self._gap(x, or_missing)
+        numbers = [self._literals.number(int(str(column.feature.values[code]))) for code in check.codes]
+        return self._completed(self._among(x, "number", numbers, excluding), x, excluding, or_missing)
+
+    def _among(self, x: str, held: str, values: list[str], excluding: bool) -> Clause:
+        patterns, name = self._patterns, "none_of" if excluding else "one_of"
+        if not values:
+            return Clause(patterns["always" if excluding else "never"])
+        if len(values) > 1 and name in patterns:
+            return Clause(patterns[name].format(x=x, values=patterns["comma"].join(values)))
+        name = "differs" if excluding else "equals"
+        pattern = patterns.get(f"{held}_{name}") or patterns[name]
+        return self.join("and" if excluding else "or", [Clause(pattern.format(x=x, value=value)) for value in values])
+
+    def _range(self, x: str, held: str, check: Check, negated: bool, or_missing: bool) -> Clause:
+        ends = [("above", "at_most", check.low), ("at_most", "above", check.high)]
+        bounds = [(opposite if negated else name, end) for name, opposite, end in ends if math.isfinite(end)]
+        suffix = "_or_missing" if or_missing and self._patterns.get("above_or_missing") else ""
+        parts = [
+            Clause(self._patterns[name + suffix].format(x=x, bound=self._bound(end, held))) for name, end in bounds
+        ]
+        return self._completed(self.join("or" if negated else "and", parts), x, bool(suffix), or_missing)
+
+    def _bound(self, end: float, held: str) -> str:
+        if held == "date":
+            return self._literals.day(EPOCH + timedelta(end))
+        if digits := self._patterns.get("digits"):
+            # Where values have few digits, the next such value down divides them exactly as the threshold does.
+            end = float(Context(digits, ROUND_FLOOR).create_decimal(repr(end)))
+        return self._literals.number(end)
+
+    def _completed(self, clause: Clause, x: str, holds_on_missing: bool, or_missing: bool) -> Clause:
+        if holds_on_missing == or_missing:
+            return clause
+        return self.join("or" if or_missing else "and", [clause, self._gap(x, or_missing)])
+
+    def _gap(self, x: str, missing: bool) -> Clause:
+        self.tests_gaps = True
+        return Clause(self._patterns["missing" if missing else "present"].format(x=x))

@@ -1,0 +1,96 @@
+"""A tree as two-way forks, and an order for writing them that keeps nesting shallow."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rulegen.rules import flat
+from rulegen.rules.ast import Linear
+from rulegen.rules.flat import Tree
+
+_READABLE_NESTING = 4
+"""Up to this nesting, branches keep the model's own order."""
+
+
+class Check(NamedTuple):
+    """One condition of the flat arrays. Equal conditions compare equal, so each is spelt once."""
+
+    kind: int
+    subject: int | Linear
+    """A feature's position, or a linear term."""
+    low: float
+    high: float
+    or_missing: bool
+    codes: tuple[int, ...]
+
+
+class Step(NamedTuple):
+    """`if checks` at some nesting or, with no checks, the `else` that ends a block."""
+
+    depth: int
+    checks: tuple[Check, ...]
+    negated: bool
+    leaf: int | None
+    """The leaf that it gives; None if it opens a block."""
+
+
+class Forks:
+    """Each tested branch is a fork, named by its node. It leads to `yes` or `no`: another fork, or `~leaf`."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        nodes = np.arange(len(tree.end))
+        tested = np.diff(tree.test_start) > 0
+        inside = np.where(tree.is_leaf, ~(np.cumsum(tree.is_leaf) - 1), nodes + 1)
+        sibling = np.minimum(tree.end, len(nodes) - 1)
+        self.root = int(inside[0])
+        self.nodes: list[int] = np.flatnonzero(tested).tolist()
+        self.yes: list[int] = inside.tolist()
+        self.no: list[int] = np.where(tested[sibling], sibling, inside[sibling]).tolist()
+        self._start: list[int] = tree.test_start.tolist()
+
+    def checks(self, fork: int) -> tuple[Check, ...]:
+        """The conditions that must all hold."""
+        return self._checks[self._start[fork] : self._start[fork + 1]]
+
+    def steps(self) -> Iterator[Step]:
+        """The tree as chains of `if`. Where a branch would nest too deep, its test is negated and the rest is nested
+        instead, so that nesting grows with the logarithm of the leaves at most.
+        """
+        needs = self._nesting_needs()
+        room = max(needs.get(self.root, 0), _READABLE_NESTING)
+        stack = [(self.root, 0)]
+        while stack:
+            at, depth = stack.pop()
+            if at < 0:
+                yield Step(depth, (), False, ~at)
+                continue
+            first, rest = self.yes[at], self.no[at]
+            negated = depth + 1 + needs.get(first, 0) > room
+            if negated:
+                first, rest = rest, first
+            yield Step(depth, self.checks(at), negated, ~first if first < 0 else None)
+            stack.append((rest, depth))
+            if first >= 0:
+                stack.append((first, depth + 1))
+
+    def _nesting_needs(self) -> dict[int, int]:
+        """The least nesting that each fork can be written in: its Strahler number."""
+        needs: dict[int, int] = {}
+        for fork in reversed(self.nodes):
+            yes, no = needs.get(self.yes[fork], 0), needs.get(self.no[fork], 0)
+            needs[fork] = yes + 1 if yes == no else max(yes, no)
+        return needs
+
+    @cached_property
+    def _checks(self) -> tuple[Check, ...]:
+        conditions = self.tree.conditions
+        kinds, subjects = conditions.kind.tolist(), conditions.column.tolist()
+        for position in np.flatnonzero(conditions.kind == flat.LINEAR):
+            subjects[position] = conditions.terms[subjects[position]]
+        codes, start = tuple(conditions.codes.tolist()), conditions.code_start.tolist()
+        sets = map(codes.__getitem__, map(slice, start, start[1:]))
+        ends = conditions.low.tolist(), conditions.high.tolist(), conditions.or_missing.tolist()
+        return tuple(map(Check._make, zip(kinds, subjects, *ends, sets, strict=True)))

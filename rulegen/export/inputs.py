@@ -1,0 +1,116 @@
+"""The columns that an export reads."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.export.literals import EXACT_INTEGERS, Literals, Names
+from rulegen.export.targets import Target
+from rulegen.rules.model import RuleModel
+from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell, text_of
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    feature: Feature
+    position: int
+    """The feature's position in the schema."""
+    name: str
+    """The column's name where the export runs."""
+    variable: str
+    field: str
+    """Identifiers for its value, and for its member in a struct."""
+    type: str
+    """number, date, text, integer, boolean, or day for categories that are dates."""
+    held: str
+    """How the export holds it once read: as a number, a date or text."""
+    texts: tuple[tuple[str, ...], ...]
+    """For each category, the texts that stand for it."""
+    markers: tuple[str, ...]
+    """The texts that mean missing, the empty one first."""
+    marked: list[str]
+    """The markers that a number or date could equal, as literals."""
+
+    @cached_property
+    def words_only(self) -> bool:
+        """No category could be the text of a number, a boolean, a date or a library's missing value."""
+        return not any(_NOT_A_WORD.match(text) for texts in self.texts for text in texts)
+
+    @property
+    def description(self) -> str:
+        """What to pass, for the opening comment."""
+        feature = self.feature
+        if feature.kind != "category":
+            plain = "number" if feature.kind == "number" else "date (YYYY-MM-DD)"
+            return plain + (", written plainly and not as in the training file" if feature.style else "")
+        shown = [text_of(value)[:24] for value in feature.values[:4]]
+        return ", ".join(shown) + (f" and {len(feature.values) - 4:,} more" if len(feature.values) > 4 else "")
+
+
+_NOT_A_WORD = re.compile(r"[-+0-9][-+0-9.e]*$|(true|false|none|nan|nat|<na>|-?inf)$", re.I)
+
+
+def value_type(feature: Feature) -> str:
+    if feature.kind != "category":
+        return feature.kind
+    return (
+        {bool: "boolean", int: "integer", date: "day"}.get(type(feature.values[0]), "text")
+        if feature.values
+        else "text"
+    )
+
+
+def marked_values(feature: Feature, literals: Literals) -> list[str]:
+    """The markers of a gap, such as -999 or 9999-12-31, that would otherwise be read as numbers or dates."""
+    if feature.kind == "category":
+        return []
+    values = dict.fromkeys(read_cell(Feature("", feature.kind), text) for text in feature.missing)
+    days = [literals.day(value) for value in values if isinstance(value, date)]
+    return days + [literals.number(value) for value in values if isinstance(value, float)]
+
+
+def inputs_of(model: RuleModel, target: Target, rename: Mapping[str, str]) -> dict[int, Input]:
+    """The features that the model uses, by their positions in the schema."""
+    schema, naming = model.schema, target["names"]
+    for name in rename:
+        if name not in schema.positions and name not in dict(schema.set_aside):
+            raise RulegenError(f"--rename: the model has no column {name!r}.{did_you_mean(name, schema.positions)}")
+    variables = Names(naming["variables"], naming["reserved"])
+    fields = Names(naming["fields"], naming["reserved"])
+    inputs = {}
+    for position in model.used:
+        feature = schema.features[position]
+        name, kind = rename.get(feature.name, feature.name), value_type(feature)
+        if kind == "integer" and any(isinstance(v, int) and abs(v) >= EXACT_INTEGERS for v in feature.values):
+            kind = "text"
+        typed = target["cells"] == "typed" and kind != "text"
+        held = kind if kind in ("number", "date") else "number" if typed and kind == "integer" else "text"
+        texts, markers = _texts(feature, typed, target["cells"] == "cast")
+        marked = marked_values(replace(feature, kind="number") if held == "number" else feature, target.literals)
+        names = name, variables.new(name), fields.new(name)
+        inputs[position] = Input(feature, position, *names, kind, held, texts, markers, marked)
+    return inputs
+
+
+def _texts(feature: Feature, typed: bool, cast: bool) -> tuple[tuple[tuple[str, ...], ...], tuple[str, ...]]:
+    """A typed cell has one text. A database casts a float column's 3 to "3.0", and its NaN to a word."""
+    if typed:
+        return tuple((text_of(value),) for value in feature.values), ("",)
+    markers = ["", *feature.missing]
+    codes = dict(feature.codes)
+    if cast and feature.values and all(PLAIN_NUMBER.fullmatch(text_of(value)) for value in feature.values):
+        markers += ["NaN", "nan", *(f"{text}.0" for text in feature.missing if _is_integer(text))]
+        codes |= {f"{text}.0": code for text, code in codes.items() if _is_integer(text) and f"{text}.0" not in codes}
+    markers = [text for text in dict.fromkeys(markers) if text not in codes or text in ("", *feature.missing)]
+    texts: list[list[str]] = [[] for _ in feature.values]
+    for text, code in codes.items():
+        if text not in markers:
+            texts[code].append(text)
+    return tuple(map(tuple, texts)), tuple(markers)
+
+
+def _is_integer(text: str) -> bool:
+    return re.fullmatch("0|-?[1-9][0-9]*", text) is not None

@@ -1,0 +1,180 @@
+"""SQL: a tree is a chained CASE, and a dialect's `layers` setting says how named values join the user's table."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rulegen.errors import RulegenError
+from rulegen.export.conditions import Clause
+from rulegen.export.expression import Calculation, Named, Outputs
+from rulegen.export.forks import Forks
+from rulegen.export.inputs import Input, inputs_of, marked_values, value_type
+from rulegen.export.options import ExportOptions
+from rulegen.export.scoring import summary
+from rulegen.export.targets import Target, find_target
+from rulegen.rules.flat import Tree
+from rulegen.rules.model import RuleModel
+from rulegen.rules.schema import Feature, Value
+
+BREAK = "\0"
+"""Stands for a new line until the indentation is known. A real one may be inside a literal, which must not change."""
+
+_FEW_TESTS = 12
+"""Up to this many, a category is read where it is tested and needs no layer."""
+
+
+class Dialect:
+    """One engine's way with names, values and raw columns."""
+
+    def __init__(self, dialect: str | Target) -> None:
+        self.target = find_target("sql", dialect) if isinstance(dialect, str) else dialect
+
+    def identifier(self, name: str) -> str:
+        return self.target.literals.identifier(name)
+
+    def table(self, dotted: str) -> str:
+        """`schema.table` with each part quoted. A part that holds a dot is given in double quotes."""
+        if not re.fullmatch(r'("[^"]+"|[^."]+)(\.("[^"]+"|[^."]+))*', dotted):
+            raise RulegenError(f"{dotted!r} is not a table's name.")
+        return ".".join(self.identifier(part.strip('"')) for part in re.findall(r'"[^"]+"|[^."]+', dotted))
+
+    def literal(self, value: Value | float) -> str:
+        return self.target.literals.value(value)
+
+    def read(self, column: str, feature: Feature) -> str:
+        """A raw column as a double or a date, NULL where it is missing; or a category as exact text, markers and all."""
+        return self.reading(column, feature).replace(BREAK, "\n")
+
+    def reading(self, column: str, feature: Feature) -> str:
+        patterns = self.target["read"]
+        pattern = (patterns.get(value_type(feature)) or patterns["text"]).strip().replace("\n", BREAK)
+        read: str = pattern.format(x=column, text=patterns["cast_to_text"].format(x=column))
+        for marker in marked_values(feature, self.target.literals):
+            read = f"NULLIF({read}, {marker})"
+        return read
+
+
+class Query(Calculation):
+    def read(self, prefix: str, clean: Mapping[str, str]) -> None:
+        """Says what stands for each input: a layer's column, or the reading itself."""
+        dialect = Dialect(self.target)
+        few = sum(len(tree.conditions.kind) for tree in self.model.members) <= _FEW_TESTS
+        hoisted: list[tuple[Input, str]] = []
+        for position, column in self.inputs.items():
+            if column.feature.name in clean:
+                self.values[position] = clean[column.feature.name]
+                continue
+            reading = dialect.reading(prefix + dialect.identifier(column.name), column.feature)
+            if not self.layered or (column.held == "text" and (few or not self.target["text_in_layers"])):
+                self.values[position] = reading
+            else:
+                hoisted.append((column, reading))
+        references = self.name([Named(column.name, reading, column.held) for column, reading in hoisted])
+        self.values.update(zip((column.position for column, _ in hoisted), references, strict=True))
+
+    def tree(self, tree: Tree, results: Sequence[str]) -> str:
+        if tree.n_leaves == 1:
+            return results[0]
+        deepest = self.target.limit("nesting") - 1
+        lines = ["CASE"]
+        guards: list[Clause] = []  # The tests of blocks that are too deep for a CASE of their own.
+        for depth, checks, negated, leaf in Forks(tree).steps():
+            indent = "  " * (depth - len(guards) + 1)
+            tests = [*guards, self.speller.test(checks, negated)] if checks else guards
+            if leaf is None and depth >= deepest:
+                guards = tests
+            elif tests:
+                result = "CASE" if leaf is None else results[leaf]
+                lines.append(f"{indent}WHEN {self.speller.join('and', tests).text} THEN {result}")
+                guards = guards if checks else guards[:-1]
+            elif leaf is not None:
+                lines += f"{indent}ELSE {results[leaf]}", f"{indent[2:]}END"
+        return BREAK.join(lines)
+
+    def choice(self, arms: Sequence[tuple[str, str]], otherwise: str) -> str:
+        return _case("CASE", arms, otherwise)
+
+    def first_equal(self, wanted: str, values: Sequence[str], results: Sequence[str]) -> str:
+        return _case(f"CASE {wanted}", list(zip(values[:-1], results, strict=False)), results[-1])
+
+
+def _case(opening: str, arms: Sequence[tuple[str, str]], otherwise: str) -> str:
+    lines = [f"  WHEN {test.replace(BREAK, BREAK + '    ')} THEN {result}" for test, result in arms]
+    return BREAK.join([opening, *lines, f"  ELSE {otherwise}", "END"])
+
+
+def expressions(
+    model: RuleModel, dialect: str, proba: bool = False, rule: bool = False, clean: Mapping[str, str] | None = None
+) -> Outputs:
+    """The answers as bare expressions over the raw columns, with no subquery.
+
+    `clean` gives, by feature, SQL to test in place of its raw column. It must be what `Dialect.read` would give.
+    """
+    target = Dialect(dialect).target
+    query = Query(model, target, inputs_of(model, target, {}), layered=False)
+    query.read("", clean or {})
+    outputs = query.outputs(proba, rule)
+    prediction, *shares = (text.replace(BREAK, "\n") for text in (outputs.prediction, *outputs.probabilities))
+    return Outputs(prediction, shares, outputs.rule and outputs.rule.replace(BREAK, "\n"))
+
+
+def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str, Any]:
+    dialect, inputs, form = Dialect(target), inputs_of(model, target, options.rename), options.form
+    _check(target, options, list(inputs.values()))
+    table = dialect.table(options.table) if options.table else None
+    bare = form == "expression"
+    query = Query(model, target, inputs, layered=not bare or target["scalar_subquery"])
+    query.read((f"{table}." if table else "") if bare else "t.", {})
+    outputs = query.outputs(options.proba, options.rule).named(model, target, query.columns)
+    target.check_limit("columns", sum(map(len, query.layers)) + len(outputs), "columns")
+    outputs = [output._replace(name=_alias(output.name, dialect)) for output in outputs]
+    view = options.name or f"{(options.table or model.schema.table)[:50]}_scored"
+    source = _dbt_source(options.table or model.schema.table, bool(options.table)) if form == "dbt" else table
+
+    def finished(columns: list[Named]) -> list[Named]:
+        return [Named(*map(_no_jinja, column)) for column in columns] if form == "dbt" else columns
+
+    return {
+        "model": model,
+        "summary": summary(model),
+        "inputs": list(inputs.values()),
+        "scoring": query.scoring,
+        "dialect": target.name if target.name != "sql" else "portable",
+        "form": form,
+        "source": source or dialect.identifier(model.schema.table),
+        "view": (dialect.table if options.name or options.table else dialect.identifier)(view)
+        if form == "view"
+        else "",
+        "layers": list(map(finished, query.layers)),
+        "outputs": finished(outputs),
+        "nested": lambda text, spaces: text.replace(BREAK, "\n" + " " * spaces),
+    }
+
+
+def _check(target: Target, options: ExportOptions, inputs: list[Input]) -> None:
+    if options.form == "expression" and (options.proba or options.rule):
+        raise RulegenError("An expression is the prediction alone. --proba and --rule need another --form.")
+    if options.name and options.form != "view":
+        raise RulegenError("In SQL, --name names the view, so it needs --form view.")
+    seen: dict[str, str] = {}
+    for column in inputs:
+        other = seen.setdefault(column.name if target["case_sensitive"] else column.name.lower(), column.feature.name)
+        if other != column.feature.name:
+            raise RulegenError(
+                f"{target.name} cannot tell the columns {other!r} and {column.feature.name!r} apart. --rename one."
+            )
+
+
+def _alias(name: str, dialect: Dialect) -> str:
+    """`rule` is a keyword in some engines; the other plain names are not."""
+    return name if re.fullmatch("(prediction|probability)[a-z0-9_]*", name) else dialect.identifier(name)
+
+
+def _dbt_source(table: str, dotted: bool) -> str:
+    parts = table.split(".", 1) if dotted else [table]
+    return f"{{{{ {'source' if len(parts) == 2 else 'ref'}({', '.join(map(ascii, parts))}) }}}}"
+
+
+def _no_jinja(text: str) -> str:
+    """dbt reads a model as a template, so a brace in a user's text must not open a tag."""
+    return text.replace("{", "{{ '{' }}")
