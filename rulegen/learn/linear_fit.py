@@ -1,0 +1,152 @@
+"""Sparse, regularised linear and logistic fits, for oblique tests and linear leaves."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulegen.data.dataset import Dataset
+from rulegen.rules.ast import LINEAR_LIMIT
+from rulegen.rules.flat import Array
+
+EXACT = 1e-18
+"""A mean squared error below this, of a target of unit variance, is rounding."""
+
+_LEAST_SPREAD = 1e-50
+_COLLINEAR = 1e-4
+"""A column is passed over once the chosen ones leave less than this share of its variance."""
+_MOST_LEVERAGE = 0.5
+_NEWTON_STEPS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """The number columns that vary, each less its mean and over its deviation in the whole table."""
+
+    features: Array
+    """Their positions in the schema."""
+    centre: Array
+    spread: Array
+    values: Array
+    """Rows by columns, with NaN where a linear term would find a value missing."""
+
+    @staticmethod
+    def of(dataset: Dataset) -> "Numbers":
+        features = [j for j, feature in enumerate(dataset.schema.features) if feature.kind == "number"]
+        values, kept = np.empty((len(dataset), len(features))), list[tuple[int, float, float]]()
+        for j in features:
+            usable = np.abs(dataset.columns[j]) <= LINEAR_LIMIT
+            known = dataset.columns[j][usable]
+            if len(known) and known.min() < known.max() and (spread := known.std()) > _LEAST_SPREAD:
+                values[:, len(kept)] = (np.where(usable, dataset.columns[j], np.nan) - known.mean()) / spread
+                kept.append((j, known.mean(), spread))
+        position, centre, spread = np.array(kept).reshape(-1, 3).T
+        return Numbers(position.astype(np.int64), centre, spread, np.ascontiguousarray(values[:, : len(kept)]))
+
+    def centred(self, rows: Array, weights: Array) -> tuple[Array, Array]:
+        """These rows less their own means, which also stand in for gaps; and those means."""
+        x = self.values.take(rows, axis=0)
+        gaps = np.isnan(x)
+        if not gaps.any():
+            means = weights @ x / weights.sum()
+            return x - means, means
+        x[gaps] = 0
+        means = weights @ x / np.maximum(weights @ ~gaps, 1e-300)
+        return np.where(gaps, 0, x - means), means
+
+
+def select_terms(x: Array, responses: Array, weights: Array, most: int, charge: float) -> list[int]:
+    """Forward selection by least squares: the columns of centred `x` that best explain the responses, best first.
+
+    It stops when a column adds less than `charge` to twice the log-likelihood.
+    """
+    rows, weighted = len(x), x * weights[:, None]
+    squares = weighted * x
+    left = squares.sum(axis=0)
+    # A slope that rests on one row is what blows up on new rows.
+    least = np.where((squares.max(axis=0) > _MOST_LEVERAGE * left) | (left < EXACT * rows), np.inf, _COLLINEAR * left)
+    responses = responses - weights @ responses / weights.sum()
+    cross, errors = weighted.T @ responses, weights @ responses**2
+    floor, factors, chosen = 1e-13 * errors + EXACT * rows, np.zeros((most, x.shape[1])), list[int]()
+    for step in range(min(most, x.shape[1])):
+        explained = cross**2 / np.where(left > least, left, np.inf)[:, None]
+        evidence = explained @ (rows / np.maximum(errors, floor))
+        best = int(evidence.argmax())
+        if evidence[best] <= charge:
+            break
+        chosen.append(best)
+        # One step of a pivoted Cholesky factorisation, so that only the chosen columns' products are ever formed.
+        root = math.sqrt(left[best])
+        factors[step] = (x[:, best] @ weighted - factors[:, best] @ factors) / root
+        errors = errors - explained[best]
+        cross -= factors[step, :, None] * (cross[best] / root)
+        left = left - factors[step] ** 2
+    return chosen
+
+
+def with_intercept(x: Array) -> Array:
+    design = np.ones((len(x), x.shape[1] + 1))
+    design[:, 1:] = x
+    return design
+
+
+def ridge(design: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+    """The coefficients, intercept first, and each row's leverage.
+
+    A priori, a column's deviation moves the target by about its own. So the penalty is the residual variance: exact
+    data is fitted exactly, and a column that barely varies in these rows gets no slope that is huge outside them.
+    """
+    weighted = design * weights[:, None]
+    gram, moments = weighted.T @ design, y @ weighted
+    variance = weights @ (y - design @ np.linalg.solve(gram, moments)) ** 2 / max(len(y) - len(gram), 1)
+    inverse = np.linalg.inv(gram + np.diag(_penalties(len(gram), variance)))
+    return inverse @ moments, np.einsum("ij,ij->i", design @ inverse, weighted)
+
+
+def logistic(design: Array, labels: Array, weights: Array, penalty: float, tolerance: float) -> Array:
+    """Classes by coefficients, intercept first, for labels from 0 up that all occur.
+
+    Conjugate gradients, preconditioned by each class's own Hessian: for two classes, that is Newton's method. It stops
+    when a step gains less than `tolerance` in log-likelihood.
+    """
+    totals, x = np.bincount(labels, weights), np.ascontiguousarray(design.T)
+    penalties, classes = _penalties(len(x), penalty) + 1e-9, len(totals)
+    coefficients = np.zeros((classes, len(x)))
+    coefficients[:, 0] = np.log(totals)
+    observed = ((labels == np.arange(classes)[:, None]) * weights) @ design
+    logits, direction, previous, gain = coefficients @ x, np.zeros_like(coefficients), 0.0, np.inf
+    chances = np.exp(logits - log_sums(logits))
+    loss = weights @ log_sums(logits) - np.vdot(observed, coefficients)
+    for _ in range(_NEWTON_STEPS):
+        weighted = chances * weights
+        slope = observed - weighted @ design - penalties * coefficients
+        curvatures = (weighted * (1 - chances))[: 1 if classes == 2 else classes]
+        hessians = np.array([(x * curvature) @ design for curvature in curvatures]) + np.diag(penalties)
+        newton = np.linalg.solve(hessians, slope[:, :, None])[:, :, 0]
+        momentum = max(np.vdot(slope, newton - previous) / gain, 0) if classes > 2 else 0
+        direction, previous, gain = newton + momentum * direction, newton, np.vdot(slope, newton)
+        if gain < 2 * tolerance:
+            break
+        change = direction @ x
+        spread = change - (chances * change).sum(axis=0)
+        length = np.vdot(slope, direction) / (np.vdot(weighted, spread**2) + np.vdot(penalties * direction, direction))
+        for _ in range(30):
+            trial, sums = coefficients + length * direction, log_sums(logits + length * change)
+            trial_loss = weights @ sums - np.vdot(observed - penalties * trial / 2, trial)
+            if trial_loss <= loss:
+                break
+            length /= 2
+        coefficients, loss, logits = trial, trial_loss, logits + length * change
+        chances = np.exp(logits - sums)
+    return coefficients
+
+
+def log_sums(logits: Array) -> Array:
+    """For classes by rows, the log of each row's sum of exponentials."""
+    highest = logits.max(axis=0)
+    return np.asarray(highest + np.log(np.exp(logits - highest).sum(axis=0)))
+
+
+def _penalties(size: int, penalty: float) -> Array:
+    """The intercept is free."""
+    return np.where(np.arange(size) > 0, penalty, 0.0)

@@ -1,0 +1,76 @@
+"""Asks the grower for a single split, on behalf of the learners that fit linear terms between splits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulegen.data.dataset import Dataset
+from rulegen.kernels.records import FOUND, INDEX_MASK, SQUARED_ERROR, Growth, Settings, Table
+from rulegen.learn.growing import Grower, Sprout
+from rulegen.learn.masses import masses, on_sum_grid
+from rulegen.learn.options import Options
+from rulegen.learn.training import prepare_training, weighty_rows
+from rulegen.rules.ast import Test
+from rulegen.rules.convert import read_conditions
+from rulegen.rules.flat import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Stump:
+    grown: Growth
+    first: Array
+    """Whether each row takes the first branch of `grown`."""
+    shares: Array
+    """For each column, the share of the impurity that its best split removes."""
+
+
+class Stumps:
+    """Splits the rows of one dataset, which is ranked once, by its target or by other responses."""
+
+    def __init__(self, dataset: Dataset, options: Options, min_leaf: int) -> None:
+        single = Options(options.algo, max_depth=1, min_leaf=min_leaf, criterion=options.criterion, jobs=1)
+        self.schema, self.training = dataset.schema, prepare_training(dataset, single)
+        self.settings = self.training.settings._replace(trace_depth=1)
+
+    def by_target(self) -> Stump | None:
+        return self._grow(self.settings, self.training.table)
+
+    def by_response(self, response: Array, weights: Array) -> Stump | None:
+        """The dataset's own target must be a number. `response` and `weights` are of the order of one."""
+        mass = masses(len(response), on_sum_grid(weights + 1e-6), response)
+        settings = self.settings._replace(criterion=SQUARED_ERROR, width=mass.shape[1], trace_depth=0)
+        return self._grow(settings, self.training.table._replace(target=response, mass=mass.ravel()))
+
+    def branch(self, stump: Stump) -> tuple[Test, Array]:
+        """The stump's one test, and the rows that meet it. The others, the heavier part, are left for `otherwise`."""
+        outline = self.training.assembler.outline(self.settings, stump.grown)
+        tested_first = outline.leaves[0] == stump.grown.nodes["first"][0]
+        return read_conditions(outline.conditions, self.schema)[0], stump.first == tested_first
+
+    def _grow(self, settings: Settings, table: Table) -> Stump | None:
+        grower, lists = Grower(settings, table), self.training.ranked.lists.copy()
+        grown = grower.grow(table, Sprout.of(lists, settings.classes, 0))
+        root = grown.nodes[0]
+        if not (root["arity"] and root["impurity"] > 0):
+            return None
+        child, first = grown.nodes[root["first"]], np.zeros(lists.shape[1], bool)
+        first[lists[0, child["known_start"] : child["known_stop"]] & INDEX_MASK] = True
+        candidates = grower.trace[:1].ravel()
+        return Stump(grown, first, np.where(candidates["state"] == FOUND, candidates["gain"], 0) / root["impurity"])
+
+
+def in_fixed_order(dataset: Dataset, options: Options, most: int | None = None) -> Dataset:
+    """The rows that have weight, class weights included, or an even sample of `most` of them.
+
+    They are sorted by a hash of their values, so that neither samples nor rounding depend on the order of the file.
+    """
+    dataset, weights = weighty_rows(dataset, options)
+    scramble = np.full(len(dataset), options.seed + 1, np.uint64)
+    for values in (*dataset.columns, dataset.y, *([] if weights is None else [weights])):
+        scramble = (scramble ^ np.add(values, 0.0, dtype=np.float64).view(np.uint64)) * np.uint64(0x9E37_79B9_7F4A_7C15)
+        scramble ^= scramble >> np.uint64(29)
+    return replace(dataset, weights=weights).take(thinned(np.argsort(scramble), most or len(dataset)))
+
+
+def thinned(rows: Array, most: int) -> Array:
+    return rows[:: -(-len(rows) // most) or 1]
