@@ -18,13 +18,19 @@ from rulegen.rules.schema import ISO_DATE, Feature, Value, read_cell, text_of
 _WORD = re.compile(r"(?<!\w)[^\W\d_]{3}|^(?:no|ok|on|ja|s[ií]|да)$")
 _CODE = re.compile(r"\S*[0-9]\S*")
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0+)?")
+_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---")
 _BOOLEANS = {"true": True, "false": False}
 _ANY_DATE = Feature("", "date")
 
 
+def trimmed(text: str) -> str:
+    """Without padding, and with each accent joined to its letter."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def category_key(text: str) -> str:
     """What the spellings of one category share. Case counts only in codes, such as `a` and `A`, or `x7Qz`."""
-    text = text.strip() if text.isascii() else unicodedata.normalize("NFKC", text).strip()
+    text = text.strip() if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PUNCTUATION).strip()
     folded = text.casefold()
     return folded if _WORD.search(folded) and not _CODE.fullmatch(folded) else text
 
@@ -101,7 +107,7 @@ def _date(text: str) -> date | None:
 
 def _merged(texts: list[str], counts: Callable[[], Array]) -> list[Value]:
     """For each text, the commonest spelling of its category; of several as common, the first in sorted order."""
-    tidy = [text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip() for text in texts]
+    tidy = list(map(trimmed, texts))
     if all(map(str.isascii, tidy)) and len(set(map(str.lower, tidy))) == len(set(tidy)):
         return list(tidy)
     rows: Counter[str] = Counter()

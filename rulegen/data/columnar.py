@@ -17,7 +17,7 @@ def read_columnar(source: Source, options: DataOptions) -> Iterator[Table]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    syntax = Syntax(options)
+    syntax = Syntax(options, in_memory=True)
     try:
         with pa.OSFile(str(source.path)) as stream:
             if source.start().startswith(b"PAR1"):

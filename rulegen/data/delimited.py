@@ -1,52 +1,45 @@
 """Reads CSV and its kin, a block of lines at a time.
 
 Arrow parses the blocks of a large file. The `csv` module takes small files, and any block that is not one regular row
-to a line, since it can say on which line the trouble is.
+to a line, since it can say on which line the trouble is. A large, regular file that is wanted whole goes to `scanning`.
 """
 
 import csv
 import io
+import mmap
+import os
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
 
 from rulegen.data.cells import Column, text_columns
+from rulegen.data.dialects import DELIMITERS, Dialect, sniff
 from rulegen.data.layout import TOP_ROWS, Layout, find_layout, tidied, without_spare
 from rulegen.data.limits import LONGEST_CELL
-from rulegen.data.numbers import UNREADABLE, read_number
+from rulegen.data.numbers import are_plain, is_zero_led
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source, Text, read_lines
-from rulegen.data.table import Syntax, Table, counted, quoted
+from rulegen.data.styles import doubts_points
+from rulegen.data.table import Syntax, Table, counted, name_key, quoted
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import Schema
 
-HEAD_BYTES = 1 << 18
+HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 24
 SMALL_BYTES = 1 << 18
 """The `csv` module reads a file of this size in less time than Arrow takes to load."""
+SCAN_BYTES = 1 << 22
+"""A table this large needs compiled kernels anyway, so the scanner adds no start-up time."""
 
-_DELIMITERS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 _MOST_FOOTER_LINES = 10
 
 
-@dataclass(frozen=True)
-class _Dialect:
-    delimiter: str
-    spaced: bool = False
-    """A space follows each delimiter, and so may come before a quote."""
-    strict: bool = True
-    """Nothing comes between a closing quote and the delimiter."""
-
-    def reader(self, lines: Iterator[str]) -> Any:
-        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=self.strict)
-
-
-def read_delimited(source: Source, text: Text, options: DataOptions, schema: Schema | None) -> Iterator[Table]:
+def read_delimited(
+    source: Source, text: Text, options: DataOptions, schema: Schema | None, whole: bool
+) -> Iterator[Table]:
+    """`whole` allows one batch of any size, in which plain numbers are already parsed."""
     head = read_lines(text.stream, HEAD_BYTES, source.label)
     for _ in range(TOP_ROWS // 10):  # A very wide table needs more than this to show a few rows.
         head += read_lines(text.stream, 0, source.label) if head.count(b"\n") < TOP_ROWS // 10 else b""
@@ -56,65 +49,17 @@ def read_delimited(source: Source, text: Text, options: DataOptions, schema: Sch
         lines += io.StringIO(more.decode(), newline="").readlines()
     if hint := _EXCEL_HINT.fullmatch(lines[0] if lines else ""):
         skipped, delimiter = skipped or 1, delimiter or hint[1]
-    dialect = _sniff(lines[skipped:], delimiter)
-    top, ends = _top_rows(lines[skipped:], dialect)
+    dialect = sniff(lines[skipped:], delimiter)
+    top, ends = dialect.top_rows(lines[skipped:])
     layout = find_layout(top, options, schema, source.label)
     line = skipped + ends[layout.first_row]
     padded = dialect.spaced or _is_padded(top[layout.first_row :])
     syntax = Syntax(options, typed=False, delimiter=dialect.delimiter, padded=padded, unicode_mark=not text.is_plain)
     empty = Table(layout.names, [[] for _ in layout.names], 0, syntax, headerless=layout.headerless)
     parser = _Parser(text.stream, source.label, dialect, layout, empty, line)
-    yield from tidied(chain([replace(empty, notes=layout.notes)], parser.batches("".join(lines[line:]).encode())))
-
-
-def _top_rows(lines: list[str], dialect: _Dialect) -> tuple[list[list[str]], list[int]]:
-    """The first rows, read leniently, and the number of lines before each."""
-    reader = replace(dialect, strict=False).reader(iter(lines))
-    rows, ends = [], [0]
-    try:
-        for row in islice(reader, TOP_ROWS):
-            rows.append(row)
-            ends.append(reader.line_num)
-    except csv.Error:
-        if not rows:
-            raise RulegenError(
-                f"The first line has a cell longer than the limit of {LONGEST_CELL:,} characters."
-            ) from None
-    return rows, ends
-
-
-def _sniff(lines: list[str], delimiter: str | None) -> _Dialect:
-    """The delimiter that cuts the most rows into the same number of cells.
-
-    `csv.Sniffer` is misled by titles and by decimal commas, and fails on a single column.
-    """
-
-    def regularity(candidate: str) -> tuple[bool, float, bool]:
-        rows = [row for row in _top_rows(lines, _Dialect(candidate, spaced=candidate != " "))[0] if any(row)]
-        width, count = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(1, 0))
-        # Under a one-word header, 1,5 and 2,25 are one column.
-        decimals = (
-            candidate == ","
-            and width == 2
-            and len(rows[0]) == 1
-            and all(read_number(",".join(row)) != UNREADABLE for row in rows[1:])
-        )
-        split = sum(len(row) > 1 for row in rows)
-        return 2 * split >= len(rows) > 0 and not decimals, count / max(len(rows), 1) * (width > 1), not decimals
-
-    if delimiter is None:
-        scores = {
-            candidate: regularity(candidate)
-            for candidate in _DELIMITERS
-            if any(candidate in line for line in lines[:50])
-        }
-        delimiter = max(scores, key=scores.__getitem__, default=",")
-        if scores and not scores[delimiter][0]:
-            delimiter = "," if scores.get(",", (True,) * 3)[2] else ";"
-    sample = "".join(lines[:TOP_ROWS])
-    mark = re.escape(delimiter)
-    spaced = delimiter == " " or (sample.count(f'{delimiter} "') > sample.count(f'{delimiter}"') and delimiter != "\t")
-    return _Dialect(delimiter, spaced, strict=not re.search(f'[^{mark}"\\s]" +{mark}', sample))
+    start = "".join(lines[line:]).encode()
+    scanned = parser.scanned(len(start), top[layout.first_row :], schema) if whole else None
+    yield from tidied(chain([replace(empty, notes=layout.notes)], [scanned] if scanned else parser.batches(start)))
 
 
 def _is_padded(rows: list[list[str]]) -> bool:
@@ -126,7 +71,7 @@ def _is_padded(rows: list[list[str]]) -> bool:
 class _Parser:
     stream: io.BufferedReader
     label: str
-    dialect: _Dialect
+    dialect: Dialect
     layout: Layout
     empty: Table
     line: int
@@ -149,34 +94,65 @@ class _Parser:
 
     def _regular(self, block: bytes) -> list[Column] | None:
         """The columns of a block in which every line is a whole row; None for any other block."""
-        import pyarrow as pa
-        import pyarrow.csv as arrow_csv
-
         has_quotes = b'"' in block
-        if has_quotes and (
-            self.dialect.spaced or not self.dialect.strict or block.count(b'"', block.rfind(b"\n", 0, -1) + 1) % 2
-        ):
+        if has_quotes and (not self.dialect.is_simple or block.count(b'"', block.rfind(b"\n", 0, -1) + 1) % 2):
             return None
         if self.dialect.delimiter == " " or _may_hold_long_cell(block):
             return None
+        columns = self._arrow_columns(block, range(self.layout.width))
+        if columns is None or (has_quotes and len(columns[0]) != block.count(b"\n", 0, -1) + 1):
+            return None
+        self.line += len(columns[0])
+        return columns
+
+    def _arrow_columns(self, lines: bytes | memoryview, wanted: Sequence[int]) -> list[Column] | None:
+        import pyarrow as pa
+        import pyarrow.csv as arrow_csv
+
         names = list(map(str, range(self.layout.width)))
+        texts = {names[position]: pa.string() for position in wanted}
         try:
             table = arrow_csv.read_csv(
-                pa.py_buffer(block),
+                pa.py_buffer(lines),
                 arrow_csv.ReadOptions(column_names=names, block_size=max(1 << 20, 2_000 * len(names))),
-                arrow_csv.ParseOptions(
-                    delimiter=self.dialect.delimiter, quote_char='"' if has_quotes else False, ignore_empty_lines=False
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), check_utf8=not block.isascii()
-                ),
+                arrow_csv.ParseOptions(delimiter=self.dialect.delimiter, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(column_types=texts, include_columns=list(texts)),
             )
         except pa.ArrowInvalid:
             return None
-        if has_quotes and table.num_rows != block.count(b"\n", 0, -1) + 1:
-            return None
-        self.line += table.num_rows
         return list(table.columns)
+
+    def scanned(self, unread: int, top: list[list[str]], schema: Schema | None) -> Table | None:
+        """All the rows of a large, regular file on disk. The last `unread` bytes taken from the stream begin them."""
+        layout, stream = self.layout, self.stream
+        if not isinstance(getattr(stream, "raw", None), io.FileIO) or os.fstat(stream.fileno()).st_size < SCAN_BYTES:
+            return None
+        top = [row for row in top if len(row) == layout.width]
+        if (
+            not top
+            or layout.width == 1
+            or layout.spare
+            or self.dialect.delimiter not in DELIMITERS
+            or not self.dialect.is_simple
+        ):
+            return None
+        from rulegen.data.scanning import scan_file
+
+        file, start = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), stream.tell() - unread
+        sample = replace(self.empty, columns=text_columns(top, layout.width, large=False), rows=len(top))
+        columns = scan_file(file, start, self.dialect.delimiter, layout.width, _number_columns(sample, schema))
+        if columns is None:
+            return None
+        if left := [position for position, column in enumerate(columns) if column is None]:
+            tail = file[-4_096:]
+            texts = self._arrow_columns(
+                memoryview(file)[start : len(file) - len(tail) + len(tail.rstrip(b"\r\n"))], left
+            )
+            if texts is None:
+                return None
+            for position, column in zip(left, texts, strict=True):
+                columns[position] = column
+        return replace(self.empty, columns=columns, rows=len(columns[0])) if len(set(map(len, columns))) == 1 else None
 
     def _irregular(self, block: bytes) -> tuple[list[list[str]], tuple[str, ...]]:
         """Reads on past the block's end if a quoted cell does."""
@@ -237,6 +213,21 @@ class _Parser:
         else:
             problem = 'a stray quote. Inside a quoted cell, write a quote twice ("")'
         return RulegenError(f"Line {line:,} of {self.label} has {problem}.")
+
+
+def _number_columns(sample: Table, schema: Schema | None) -> list[int]:
+    """The columns that start as plain numbers, and whose exact text nothing will ask for."""
+    options = sample.syntax.options
+    features = () if schema is None else (*schema.features, schema.target)
+    as_text = [*options.categorical, *",".join(options.categorical).split(","), *options.ordered]
+    as_text += [feature.name for feature in features if feature.kind != "number" or feature.style]
+    excluded, doubted = set(map(name_key, as_text)), doubts_points(sample, None)
+    return [
+        position
+        for position, (name, cells) in enumerate(zip(sample.names, sample.columns, strict=True))
+        if options.decimal != "comma" and name_key(name) not in excluded
+        if are_plain(set(cells) - {""}, doubted) and not any(" " in cell or is_zero_led(cell) for cell in cells[:20])
+    ]
 
 
 def _may_hold_long_cell(block: bytes) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.data.categories import category_key
+from rulegen.data.categories import category_key, trimmed
 from rulegen.data.cells import Column, Levels, cells_of, levels_of, numbers_of, plain
 from rulegen.data.dataset import Dataset
 from rulegen.data.dates import without_times
@@ -144,7 +144,7 @@ def _encode(table: Table, name: str, column: Column, feature: Feature, surprises
         return (
             np.where(np.isin(numbers, feature.missing_numbers), np.nan, numbers) if feature.missing_numbers else numbers
         )
-    if len(column) == 1 and table.syntax.typed and not feature.style and isinstance(column, list):
+    if len(column) == 1 and table.syntax.in_memory and not feature.style and isinstance(column, list):
         levels = Levels([plain(column[0])], np.zeros(1, np.int8))
     else:
         levels = _resolved(table, name, levels_of(without_times(column) if feature.kind == "date" else column), feature)
@@ -198,11 +198,11 @@ def _count(surprises: Surprises, feature: Feature, levels: Levels, chosen: list[
 def _resolved(table: Table, name: str, levels: Levels, feature: Feature) -> Levels:
     """The cells without their file's padding and styles. A frame's text has a style only if training found one."""
     options = table.syntax.options
-    if table.syntax.typed and not (feature.style or options.decimal or options.dates or options.na):
+    if table.syntax.in_memory and not (feature.style or options.decimal or options.dates or options.na):
         return levels
     cells = list(levels.cells)
-    if not table.syntax.typed:
-        cells = [cell.strip() if isinstance(cell, str) and cell not in feature.codes else cell for cell in cells]
+    if not table.syntax.in_memory:
+        cells = [trimmed(cell) if isinstance(cell, str) and cell not in feature.codes else cell for cell in cells]
     if options.na:
         gaps = Gaps(options.na, question_mark=False)
         cells = [None if gaps.in_any_column(cell) else cell for cell in cells]

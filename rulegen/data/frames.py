@@ -18,7 +18,7 @@ _SOURCE = "the table"
 
 
 def memory_table(source: Any, options: DataOptions, schema: Schema | None) -> Table:
-    syntax = Syntax(options)
+    syntax = Syntax(options, in_memory=True)
     if isinstance(source, Mapping):
         return _mapping_table(source, syntax)
     if _is_pandas(source, "Series"):

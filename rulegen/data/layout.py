@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.data.cells import Column, cells_of, levels_of, take, text_array
+from rulegen.data.cells import Column, cells_of, is_arrow_text, levels_of, take, text_array
 from rulegen.data.dates import read_date
 from rulegen.data.frames import unnamed_columns
 from rulegen.data.gaps import NO_NUMBER
@@ -16,7 +16,8 @@ from rulegen.data.numbers import UNREADABLE, read_number
 from rulegen.data.options import DataOptions
 from rulegen.data.table import Table, check_names, check_width, counted, name_key, numbered_name, quoted
 from rulegen.errors import RulegenError
-from rulegen.rules.schema import Schema, text_of
+from rulegen.rules.flat import Array
+from rulegen.rules.schema import Schema, is_null, text_of
 
 Row = Sequence[str]
 
@@ -188,26 +189,29 @@ def tidied(batches: Iterable[Table]) -> Iterator[Table]:
 
 
 def _is_blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
+    return is_null(cell) or (isinstance(cell, str) and not cell.strip())
 
 
-def _rows_where(table: Table, wanted: Sequence[str]) -> Any:
+def _rows_where(table: Table, wanted: Sequence[str]) -> Array:
     """The rows whose cells are these, padding aside. Each column is searched only where the earlier ones matched."""
-    rows = None
-    for column, text in zip(table.columns, wanted, strict=True):
-        if rows is None and not isinstance(column, list):
-            import pyarrow.compute as pc
-
-            rows = np.from_dlpack(pc.indices_nonzero(pc.equal(pc.ascii_trim_whitespace(column), text_array([text])[0])))
-            rows = rows.astype(np.intp)
-        else:
-            levels = levels_of(column if rows is None else take(column, rows))
-            same = [("" if cell is None else text_of(cell).strip()) == text for cell in levels.cells]
-            found = np.flatnonzero(levels.spread(same, not text, bool))
-            rows = found if rows is None else rows[found]
-        if not len(rows):
-            break
+    rows = _rows_holding(table.columns[0], wanted[0])
+    for column, text in zip(table.columns[1:], wanted[1:], strict=True):
+        if len(rows):
+            rows = rows[_rows_holding(take(column, rows), text)]
     return rows
+
+
+def _rows_holding(column: Column, text: str) -> Array:
+    if isinstance(column, np.ndarray):  # Numbers that the scanner has parsed.
+        return np.flatnonzero(column[:0] if text else np.isnan(column))
+    if is_arrow_text(column):
+        import pyarrow.compute as pc
+
+        matches = pc.equal(pc.ascii_trim_whitespace(column), text_array([text])[0])
+        return np.from_dlpack(pc.indices_nonzero(matches)).astype(np.intp)
+    levels = levels_of(column)
+    same = [text_of(cell).strip() == text for cell in levels.cells]
+    return np.flatnonzero(levels.spread(same, False, bool) if any(same) else [])
 
 
 def _without_filler(table: Table) -> Table:
@@ -243,7 +247,7 @@ def _without_total(table: Table) -> Table:
 
 def _is_sum(column: Column, text: str) -> bool:
     """Whether a column's last cell is the sum of two or more above it, in either style of writing numbers."""
-    levels = levels_of(column[:-1])
+    levels = levels_of(take(column, np.arange(len(column) - 1)))
     readings = np.array([read_number(text_of(cell).strip()) for cell in levels.cells], np.float64).reshape(-1, 2)
     counts = levels.counts()
     with np.errstate(all="ignore"):

@@ -25,7 +25,8 @@ _DRESSED = re.compile(
 _LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _WITH_POINT = re.compile(rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[, '][0-9]{{3}})+|{_LAKHS})(?:\.[0-9]*)?|\.[0-9]+")
 _WITH_COMMA = re.compile(r"(?:[0-9]+|[1-9][0-9]{0,2}(?:[. '][0-9]{3})+)(?:,[0-9]+)?|,[0-9]+")
-_LOOKALIKES = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord(":"))}
+_LOOKALIKES = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '") | _FULL_WIDTH
 _DROP_GROUPS, _SWAP_MARKS = str.maketrans("", "", ", '"), str.maketrans(",", ".", ". '")
 _SIGNS = {"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}
 _LONGEST = 400
@@ -66,18 +67,22 @@ def _dressed(text: str) -> re.Match[str] | None:
     )
 
 
+def are_plain(texts: Collection[str], prove_point: bool) -> bool:
+    """Whether these are plain numbers, and, if asked, one of them shows that a dot is no thousands separator."""
+    if not texts or not all(map(PLAIN_NUMBER.fullmatch, texts)):
+        return False
+    return not prove_point or any(read_number(text)[1] is None for text in texts)
+
+
 def cast_plain_text(column: Column, gaps: Collection[str], prove_point: bool) -> tuple[Array, list[str]] | None:
     """The quick way through a long text column of many different plain numbers: its values, and the gaps met.
 
-    None if the column is anything else, or if `prove_point` asks for a sign that a dot is no thousands separator and
-    there is none.
+    None if the column is anything else. `prove_point` is as for `are_plain`.
     """
     if len(column) < LARGE or not is_arrow_text(column):
         return None
     sample = {cell.strip(" ") for cell in cells_of(column, slice(256)) if cell is not None}.difference(gaps)
-    if len(sample) < 64 or not all(map(PLAIN_NUMBER.fullmatch, sample)):
-        return None
-    if prove_point and all(read_number(cell)[1] is not None for cell in sample):
+    if len(sample) < 64 or not are_plain(sample, prove_point):
         return None
     import pyarrow.compute as pc
 

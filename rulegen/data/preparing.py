@@ -161,7 +161,7 @@ def _features(
         if not sift or name in roles.kept:
             return typed, None
         leads_unnamed = table.headerless and not table.syntax.typed and name == table.names[0] and not table.declared
-        return typed, triage.lacks_variety(typed) or triage.identifies_rows(typed, leads_unnamed)
+        return typed, triage.lacks_variety(typed) or triage.identifies_rows(typed, leads_unnamed, table.share)
 
     names = [name for name in table.names if name != target and name not in roles.excluded]
     examined = thread_map(examine, names, jobs if len(table) >= THREADED_ROWS else 1)

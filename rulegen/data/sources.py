@@ -14,7 +14,7 @@ from rulegen.data.delimited import read_delimited
 from rulegen.data.frames import memory_table
 from rulegen.data.json_rows import JSON_START, read_json
 from rulegen.data.options import DataOptions
-from rulegen.data.streams import Source, locate, open_text
+from rulegen.data.streams import STANDARD_INPUT, EncodingError, Source, locate, open_text
 from rulegen.data.table import Table
 from rulegen.data.workbooks import is_workbook, read_workbook
 from rulegen.errors import RulegenError
@@ -29,7 +29,11 @@ def read_table(source: Any, options: DataOptions = _DEFAULTS, schema: Schema | N
         return source
     if not isinstance(source, str | os.PathLike):
         return memory_table(source, options, schema)
-    batches = list(read_batches(source, options, schema))
+    with locate(source) as file:
+        try:
+            batches = list(_named(file, _read_file(file, options, schema, whole=True)))
+        except EncodingError:  # Only a late line shows the encoding. Reading in batches looks that far ahead.
+            batches = list(_named(file, _read_file(file, options, schema, whole=False)))
     if len(batches) == 1:
         return batches[0]
     columns = [_joined(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)]
@@ -43,19 +47,23 @@ def read_batches(source: Any, options: DataOptions = _DEFAULTS, schema: Schema |
         yield read_table(source, options, schema)
         return
     with locate(source) as file:
-        name, rows = "data" if source == "-" else file.unpacked_name.stem, 0
-        notes: tuple[str, ...] = ()
-        for batch in _read_file(file, options, schema):
-            rows += len(batch)
-            notes += batch.notes
-            if len(batch):
-                yield replace(batch, name=name, notes=notes)
-                notes = ()
-        if not rows:
-            raise RulegenError(f"{file.label} has no rows of data.")
+        yield from _named(file, _read_file(file, options, schema, whole=False))
 
 
-def _read_file(source: Source, options: DataOptions, schema: Schema | None) -> Iterator[Table]:
+def _named(source: Source, batches: Iterator[Table]) -> Iterator[Table]:
+    """The batches that have rows, under the file's name."""
+    name, rows = "data" if source.label == STANDARD_INPUT else source.unpacked_name.stem, 0
+    notes: tuple[str, ...] = ()
+    for batch in batches:
+        rows, notes = rows + len(batch), notes + batch.notes
+        if len(batch):
+            yield replace(batch, name=name, notes=notes)
+            notes = ()
+    if not rows:
+        raise RulegenError(f"{source.label} has no rows of data.")
+
+
+def _read_file(source: Source, options: DataOptions, schema: Schema | None, whole: bool) -> Iterator[Table]:
     """Goes by what the file holds where that can be told, since a pipe has no name and names can be wrong."""
     if is_workbook(source):
         yield from read_workbook(source, options, schema)
@@ -68,7 +76,7 @@ def _read_file(source: Source, options: DataOptions, schema: Schema | None) -> I
     if source.suffix == ".names":
         source = cases_for(source)
     attributes = attributes_for(source, options)
-    with open_text(source, options.encoding) as text:
+    with open_text(source, options.encoding, look_ahead=not whole) as text:
         if attributes:
             batches = read_cases(source, text, attributes, options)
         elif source.suffix == ".arff" or ARFF_START.match(text.start):
@@ -76,7 +84,7 @@ def _read_file(source: Source, options: DataOptions, schema: Schema | None) -> I
         elif source.suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(text.start):
             batches = read_json(source, text, options)
         else:
-            batches = read_delimited(source, text, options, schema)
+            batches = read_delimited(source, text, options, schema, whole)
         notes = text.notes
         for batch in batches:
             names = _trained_names(batch, schema)

@@ -18,6 +18,8 @@ from rulegen.data.limits import LONGEST_LINE
 from rulegen.data.table import one_line
 from rulegen.errors import RulegenError, did_you_mean
 
+STANDARD_INPUT = "standard input"
+
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
@@ -30,6 +32,10 @@ _PACKED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"}
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
 _SAMPLE = 1 << 16
 _CHUNK = 1 << 20
+
+
+class EncodingError(RulegenError):
+    """Part of a file is not in the encoding that the rest is."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ class Text:
 @contextmanager
 def locate(given: str | os.PathLike[str]) -> Iterator[Source]:
     """The source for a path or "-". What comes through a pipe is kept in a temporary file meanwhile."""
-    label = "standard input" if given == "-" else os.fspath(given)
+    label = STANDARD_INPUT if given == "-" else os.fspath(given)
     path = Path(label).expanduser()
     if given != "-" and not os.path.exists(path):
         folder = os.listdir(path.parent) if os.path.isdir(path.parent) else []
@@ -87,10 +93,13 @@ def locate(given: str | os.PathLike[str]) -> Iterator[Source]:
 
 
 @contextmanager
-def open_text(source: Source, encoding: str | None) -> Iterator[Text]:
+def open_text(source: Source, encoding: str | None, look_ahead: bool = True) -> Iterator[Text]:
+    """Without `look_ahead`, a file that starts as ASCII is taken for UTF-8, which spares a pass over all of it."""
     with _unpacked(source) as stream:
         head = stream.read(_SAMPLE)
-        codec = codecs.lookup(encoding or _detect(head, stream, source.label)).name
+        codec = codecs.lookup(
+            encoding or _detect(head, stream if look_ahead or not head.isascii() else io.BytesIO(), source.label)
+        ).name
     if not head.strip():
         raise RulegenError(f"{source.label} is empty." if len(head) < _SAMPLE else f"{source.label} holds no table.")
     marked = head.startswith(codecs.BOM_UTF8)
@@ -104,7 +113,7 @@ def open_text(source: Source, encoding: str | None) -> Iterator[Text]:
             utf8 = io.BufferedReader(_Transcoded(stream, codec)) if codec != "utf-8" or ends_in_returns else stream
             yield Text(utf8, codec == "utf-8" and not marked, start, notes)
     except UnicodeError:
-        raise RulegenError(f"{source.label} is not all {codec} text. Name its encoding with --encoding.") from None
+        raise EncodingError(f"{source.label} is not all {codec} text. Name its encoding with --encoding.") from None
 
 
 def read_lines(stream: IO[bytes], size: int, label: str) -> bytes:

@@ -1,6 +1,6 @@
 """Settles in which style a column writes its numbers or dates, or says that it cannot be told."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -12,7 +12,7 @@ from rulegen.data.table import Table, quoted
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import EPOCH, ISO_DATE, PLAIN_NUMBER
 
-_EVIDENCE_ROWS = 1_000
+_EVIDENCE_CELLS = 4_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def doubts_points(table: Table, trained: str | None) -> bool:
     chosen = table.syntax.options.decimal
     if chosen:
         return chosen == "comma"
-    return trained == "comma" or (not table.syntax.typed and table.syntax.delimiter != ",")
+    return trained == "comma" or table.syntax.delimiter == ";" or _has_decimal_commas(table)
 
 
 def _witnesses(cells: Sequence[Any], readings: Sequence[Readings]) -> dict[int, Any]:
@@ -83,34 +83,46 @@ def _presumed(
     table: Table, name: str, notation: Notation, doubts: list[tuple[str, Readings]], trained: str | None
 ) -> str:
     """The style of a column whose cells all make sense either way."""
-    only_dots = notation is NUMBERS and all(PLAIN_NUMBER.fullmatch(cell.strip()) for cell, _ in doubts)
-    if only_dots and not doubts_points(table, trained):
-        return "point"
-    if style := _style_of_file(table, notation):
-        return style
-    if only_dots:
-        # Semicolons, like a training file with decimal commas, hint that 1.234 is over a thousand.
-        hints = (table.syntax.delimiter == ";", trained == "comma")
-        if all(hints):
-            return "comma"
-        if not any(hints) or (hints[0] and trained is not None):
+    shown = _style_of_file(table, notation)
+    if notation is NUMBERS and all(PLAIN_NUMBER.fullmatch(cell.strip()) for cell, _ in doubts):
+        # 1.234 is over a thousand only on two hints, is plain with none, and is left to the user on one.
+        delimiter = table.syntax.delimiter
+        hints = (
+            (shown == "comma") + (trained == "comma") + (delimiter == ";" or (delimiter != "," and shown == "comma"))
+        )
+        if shown == "point" or not hints or (hints == 1 and not shown and trained in ("", "point", "written")):
             return "point"
-    elif trained in notation.styles:
-        return str(trained)
+        if hints > 1:
+            return "comma"
+    elif shown or trained in notation.styles:
+        return shown or str(trained)
     cell, both = min(doubts)
     first, second = (str(notation.value(reading or 0.0)).removesuffix(".0") for reading in both)
     raise RulegenError(f"{quoted(cell)} in column {name!r} could be {first} or {second}. Pass {notation.flags}.")
 
 
-def _style_of_file(table: Table, notation: Notation) -> str | None:
+def _style_of_file(table: Table, notation: Notation) -> str:
     """The style that the top of the table shows in its columns of such values, if it shows just one."""
     key = notation.option, ""
     if key not in table.syntax.settled:
         shown: set[int] = set()
-        for column in table.columns:
-            texts = list({cell.strip() for cell in cells_of(column, slice(_EVIDENCE_ROWS)) if isinstance(cell, str)})
+        for texts in _top_texts(table):
             readings = list(map(notation.read, texts))
             if readings.count(UNREADABLE) <= len(readings) // 2:
                 shown.update(_witnesses(texts, readings))
         table.syntax.settled[key] = notation.styles[shown.pop()] if len(shown) == 1 else ""
     return table.syntax.settled[key]
+
+
+def _has_decimal_commas(table: Table) -> bool:
+    """Most tables have no comma in any cell, which is much quicker to see than their style is."""
+    key = "commas", ""
+    if key not in table.syntax.settled:
+        table.syntax.settled[key] = "some" * any("," in "".join(texts) for texts in _top_texts(table))
+    return bool(table.syntax.settled[key]) and _style_of_file(table, NUMBERS) == "comma"
+
+
+def _top_texts(table: Table) -> Iterator[list[str]]:
+    top = slice(20 + _EVIDENCE_CELLS // len(table.names))
+    for column in table.columns:
+        yield list({cell.strip() for cell in cells_of(column, top) if isinstance(cell, str)})

@@ -27,7 +27,9 @@ class Syntax:
 
     options: DataOptions
     typed: bool = True
-    """Text is text, as in a frame or Parquet. In CSV and the like, text may be a number or padded."""
+    """Text is text, as in a frame or Parquet. In CSV and the like, text may stand for a number."""
+    in_memory: bool = False
+    """The cells are the caller's own values, or a database's, with no file syntax to resolve."""
     delimiter: str = ","
     padded: bool = False
     """Space round the cells is layout, and no part of how a value is spelt."""
@@ -49,6 +51,8 @@ class Table:
     notes: tuple[str, ...] = ()
     headerless: bool = False
     """The source did not name the columns in a header row."""
+    share: float = 1.0
+    """The part of the whole table that these rows are, if they are a random sample."""
     target: str | None = None
     """The target that the format declares."""
     declared: Mapping[str, str] = field(default_factory=dict)

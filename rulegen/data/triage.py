@@ -30,13 +30,16 @@ def lacks_variety(typed: Typed) -> str | None:
     return CONSTANT if (values[:64] == values[0]).all() and (values == values[0]).all() else None
 
 
-def identifies_rows(typed: Typed, leads_unnamed: bool) -> str | None:
-    """What a column is if it tells rows apart rather than describing them. `leads_unnamed`: first, with no header."""
+def identifies_rows(typed: Typed, leads_unnamed: bool, share: float) -> str | None:
+    """What a column is if it tells rows apart rather than describing them.
+
+    `leads_unnamed` if it is the first of a file with no header. `share` is as in `Table`.
+    """
     feature = typed.feature
     if feature.kind == "category":
         return None if feature.ordered else _text_identifier(feature, typed.values, typed.declared)
     if feature.kind == "number" and feature.whole:
-        return _number_identifier(feature, typed.values, leads_unnamed)
+        return _number_identifier(feature, typed.values, leads_unnamed, share)
     return None
 
 
@@ -66,23 +69,23 @@ def _text_identifier(feature: Feature, codes: Array, declared: bool) -> str | No
     return "free text" if words > 5 else "names" if words >= 2 else "an id" if novel > 0.9 else "nearly all different"
 
 
-def _number_identifier(feature: Feature, values: Array, leads_unnamed: bool) -> str | None:
+def _number_identifier(feature: Feature, values: Array, leads_unnamed: bool, share: float) -> str | None:
     named = is_named_as_id(feature.name)
     top = values[:32].tolist()
     if not named and not leads_unnamed and len(set(top)) < len(top):
         return None
-    present = values[np.isfinite(values)]
-    rows = len(present)
+    rows = len(values) - np.count_nonzero(np.isnan(values))
     if rows < _LEAST_NAMED:
         return None
-    low, span = present.min(), present.max() - present.min() + 1
+    low = float(np.fmin.reduce(values))
+    span = float(np.fmax.reduce(values)) - low + 1
     # A run that starts elsewhere may be years or degrees, unless it is longer than any such scale.
-    counts_rows = span <= 1.1 * rows and (low in (0, 1) or rows >= 1_000)
+    counts_rows = rows <= span <= 1.1 * rows / share and (low in (0, 1) or rows >= 1_000)
     counts_rows &= rows >= _LEAST_NUMBERED or feature.name == numbered_name(0)
     long_key = leads_unnamed and rows >= _LEAST_NUMBERED and low >= 10_000
     if not (named or counts_rows or long_key):
         return None
-    distinct = np.count_nonzero(np.diff(np.sort(present))) + 1
+    distinct = len(np.unique(values[~np.isnan(values)]))
     if counts_rows and distinct == rows:
         return "an id" if named else ROW_NUMBER
     return "an id" if (named or long_key) and distinct >= 0.9 * rows else None

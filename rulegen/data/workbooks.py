@@ -63,7 +63,7 @@ def _grid(source: Source, wanted: str | None, from_first_row: bool) -> tuple[lis
             raise RulegenError(f"{source.label} has no sheet {wanted!r}.{hint}")
         else:
             names = [wanted if wanted in names else names[int(wanted) - 1]]
-        filled = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+        filled = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height]
         if not filled:
             raise RulegenError(f"{source.label} is empty.")
         chosen = max(filled, key=lambda sheet: sheet.height * sheet.width)

@@ -1,0 +1,75 @@
+"""Works out how a delimited file separates and quotes its cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from rulegen.data.layout import TOP_ROWS
+from rulegen.data.limits import LONGEST_CELL
+from rulegen.data.numbers import UNREADABLE, read_number
+from rulegen.errors import RulegenError
+
+DELIMITERS = "\t;|,"
+"""Of two that fit equally well, the earlier is the less likely to be part of a cell."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    spaced: bool = False
+    """A space follows each delimiter, and so may come before a quote."""
+    strict: bool = True
+    """Nothing comes between a closing quote and the delimiter."""
+
+    @property
+    def is_simple(self) -> bool:
+        return self.strict and not self.spaced
+
+    def reader(self, lines: Iterator[str]) -> Any:
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=self.strict)
+
+    def top_rows(self, lines: list[str]) -> tuple[list[list[str]], list[int]]:
+        """The first rows, read leniently, and the number of lines before each."""
+        reader = replace(self, strict=False).reader(iter(lines))
+        rows, ends = [], [0]
+        try:
+            for row in islice(reader, TOP_ROWS):
+                rows.append(row)
+                ends.append(reader.line_num)
+        except csv.Error:
+            if not rows:
+                raise RulegenError(
+                    f"The first line has a cell over the limit of {LONGEST_CELL:,} characters."
+                ) from None
+        return rows, ends
+
+
+def sniff(lines: list[str], delimiter: str | None) -> Dialect:
+    """`csv.Sniffer` would be misled by titles and by decimal commas, and fails on a single column."""
+    delimiter = delimiter or _likeliest_delimiter(lines)
+    sample, mark = "".join(lines[:TOP_ROWS]), re.escape(delimiter)
+    spaced = delimiter == " " or (sample.count(f'{delimiter} "') > sample.count(f'{delimiter}"') and delimiter != "\t")
+    return Dialect(delimiter, spaced, strict='"' not in sample or not re.search(f'[^{mark}"\\s]" +{mark}', sample))
+
+
+def _likeliest_delimiter(lines: list[str]) -> str:
+    """The one that cuts the most rows into the same number of cells."""
+    agreement = {}
+    for delimiter in (mark for mark in DELIMITERS if any(mark in line for line in lines[:50])):
+        rows = [row for row in Dialect(delimiter, spaced=True).top_rows(lines)[0] if any(row)]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if delimiter == "," and not agreement and _is_one_column_of_decimals(rows):
+            return ";"
+        if widths and 2 * widths.total() >= len(rows):
+            agreement[delimiter] = max(widths.values()) / len(rows)
+    return max(agreement, key=agreement.__getitem__, default=",")
+
+
+def _is_one_column_of_decimals(rows: list[list[str]]) -> bool:
+    """Under a one-word header, 1,5 and 2,25 are not two columns."""
+    return len(rows) > 1 and len(rows[0]) == 1 and all(read_number(",".join(row)) != UNREADABLE for row in rows[1:])
