@@ -118,9 +118,10 @@ def slice_answers(predictor: Predictor, inputs: dict[int, Any]) -> Array:
 
 
 def _most_faithful(predictor: Predictor, columns: list[Array], plotted: tuple[int, int]) -> dict[int, Any]:
-    """One row's values for the columns not plotted: the row whose slice is nearest to the answers for all the dots.
+    """The values for the columns not plotted whose slice is nearest to the model's answers for the dots.
 
-    Medians and modes would often combine into a row unlike any, whose slice misses whole classes.
+    They are one row's, or all missing, which in a tree follows the heaviest branches. Medians and modes would often
+    combine into a row unlike any, whose slice misses whole classes.
     """
     model = predictor.model
     others = [position for position in model.used if position not in plotted]
@@ -133,8 +134,9 @@ def _most_faithful(predictor: Predictor, columns: list[Array], plotted: tuple[in
         sliced = slice_answers(predictor, held | {position: columns[position] for position in plotted})
         return float(np.mean(sliced != actual if model.schema.classes else np.abs(sliced - actual)))
 
-    tried = range(min(rows, _SLICES_TRIED))
-    return min(({position: columns[position][row] for position in others} for row in tried), key=distance)
+    tried = [{position: columns[position][row] for position in others} for row in range(min(rows, _SLICES_TRIED))]
+    gaps = {position: np.array(np.nan if columns[position].dtype.kind == "f" else -1) for position in others}
+    return min([*tried, gaps], key=distance)
 
 
 def _held_words(model: RuleModel, held: dict[int, Any]) -> str:
@@ -142,13 +144,13 @@ def _held_words(model: RuleModel, held: dict[int, Any]) -> str:
     named = [position for position in positions if position in held][:_HELD_NAMED]
     features = [(model.schema.features[position], held[position].item()) for position in named]
     values = ", ".join(f"{short_label(feature.name)} = {_decoded(feature, value)}" for feature, value in features)
-    return f"Other columns are held at one row's values: {values}{', ...' if len(held) > len(named) else '.'}"
+    return f"Other columns are held at {values}{', ...' if len(held) > len(named) else '.'}"
 
 
 def _decoded(feature: Feature, value: float) -> str:
     if feature.kind == "category":
         code = int(value)
-        return short_label(feature.values[code]) if 0 <= code < len(feature.values) else "missing or unseen"
+        return "missing" if code < 0 else short_label(feature.values[code]) if feature.values[code:] else "unseen"
     if np.isnan(value):
         return "missing"
     return str(EPOCH + timedelta(value)) if feature.kind == "date" else number_words(value)

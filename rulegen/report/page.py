@@ -26,7 +26,9 @@ from rulegen.rules.paths import count_rules, is_first_match
 from rulegen.rules.schema import Feature, Value, text_of
 from rulegen.rules.wording import STAR_NOTE, Wording, amount_words, counted, harmless, outcome_words, value_words
 
-_MOST_RULES, _NOTEBOOK_RULES = 200, 50
+_MOST_RULES, _NOTEBOOK_RULES = 300, 50
+_READABLE_RULES, _SAMPLE_RULES = 40, 15
+"""A longer table opens with just a sample: a list's first rules, or a tree's largest."""
 _MOST_NODES, _OPEN_NODES, _DEEPEST = 800, 30, 30
 _MOST_VALUES = 30
 _MOST_BARS = 15
@@ -65,6 +67,7 @@ def report_html(fitting: Fitting, evaluation: Evaluation | None = None) -> str:
         tree=_tree(model),
         importance=importance[:_MOST_BARS],
         columns=_columns(model),
+        unneeded=_unneeded(model),
         most_columns=_MOST_COLUMNS,
         fields=[_field(model, position) for position in model.used],
         code=_code(model),
@@ -81,12 +84,16 @@ def notebook_html(model: RuleModel) -> str:
 def _rules(model: RuleModel, most: int, evaluation: Evaluation | None = None) -> dict[str, Any]:
     first_match, wording = is_first_match(model), Wording(model.schema, True, _MOST_VALUES)
     rules = [] if model.is_ensemble else model_text.most_telling(list(rules_of(model)), most, first_match)
+    long = len(rules) > _READABLE_RULES
+    if long and not first_match:
+        rules.sort(key=lambda rule: -rule.rows)
     conditions = {rule.id: [wording.test(test) for test in rule.conditions] for rule in rules}
     return {
         "model": model,
         "headline": model_text.headline(model),
         "size": model_text.size_words(model),
         "rules": rules,
+        "opening": rules[:_SAMPLE_RULES] if long else rules,
         "conditions": conditions,
         "starred": any(text.endswith("*") for texts in conditions.values() for text in texts),
         "first_match": first_match,
@@ -147,15 +154,20 @@ def _shade(model: RuleModel, output: object) -> int | None:
 
 
 def _columns(model: RuleModel) -> list[tuple[str, str, str]]:
-    """Each column's name, how it was read, and what became of it; the used ones first."""
-    schema, used = model.schema, set(model.used)
-    inputs = sorted(enumerate(schema.features), key=lambda entry: entry[0] not in used)
+    """The name, type and role of the target, the columns used and those set aside."""
+    schema = model.schema
+    used = (schema.features[position] for position in model.used)
     return [
-        (schema.target.name, _kind_words(schema.target), "The target"),
-        *((f.name, _kind_words(f), "Used") for position, f in inputs if position in used),
-        *((name, "", f"Set aside: {harmless(reason)}") for name, reason in schema.set_aside),
-        *((f.name, _kind_words(f), "Considered, not needed") for position, f in inputs if position not in used),
+        (harmless(schema.target.name), _kind_words(schema.target), "The target"),
+        *((harmless(feature.name), _kind_words(feature), "Used") for feature in used),
+        *((harmless(name), "", f"Set aside: {harmless(reason)}") for name, reason in schema.set_aside),
     ]
+
+
+def _unneeded(model: RuleModel) -> list[str]:
+    used = set(model.used)
+    features = (feature for position, feature in enumerate(model.schema.features) if position not in used)
+    return [f"{harmless(feature.name)} ({_kind_words(feature)})" for feature in features]
 
 
 def _kind_words(feature: Feature) -> str:

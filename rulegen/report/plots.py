@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FORMATS = ("png", "svg")
 PALETTE = ("#2a6fb0", "#e08a1e", "#2f9e6e", "#c4508f", "#7a62c4", "#8c6a3f", "#3bb0c9", "#d14b3f", "#8a9a2b", "#6b7683")
 
-_MOST_NODES = 60
+_MOST_NODES = 36
 _MOST_BARS = 20
 _LONGEST_LABEL = 32
 _STYLE: dict[Any, Any] = {

@@ -76,7 +76,7 @@ def outcome_words(model: RuleModel, output: Output, member: int = 0) -> str:
         case Scores(values, label):
             return value_words(classes[values.index(max(values)) if model.is_ensemble else label])
         case amount:
-            return amount_words(amount)
+            return "+" * (model.is_ensemble and model.link == "sum" and amount > 0) + amount_words(amount)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,4 @@
       button.textContent = "Copied";
     });
   }
-
-  addEventListener("beforeprint", () => all("#tree details").forEach((fold) => (fold.open = true)));
 }
