@@ -1,6 +1,7 @@
 """Boosting's passes over the rows: from scores to residuals, and from a new tree back to scores."""
 
 import math
+from typing import NamedTuple
 
 from rulegen.kernels.bits import at
 from rulegen.kernels.jit import inline_step, kernel
@@ -33,48 +34,61 @@ def expectations(scores: Array, expected: Array, classes: int, start: int, stop:
                 expected[output, at(row)] /= total
 
 
+class Loss(NamedTuple):
+    """One output's loss at the start of a round."""
+
+    target: Array
+    expected: Array
+    weights: Array
+    """Empty if all rows count alike."""
+    label: int
+    """The class being fitted, or -1 for regression."""
+
+
 @inline_step
-def _slope(target: Array, expected: Array, label: int, row: int) -> tuple[float, float]:
-    """A row's residual and the loss's curvature there. `label` is the class being fitted, or -1 for regression."""
-    guess = expected[at(row)]
-    if label < 0:
-        return target[at(row)] - guess, 1.0
-    return (1.0 if target[at(row)] == label else 0.0) - guess, guess * (1 - guess)
+def _slope(loss: Loss, row: int) -> tuple[float, float]:
+    """A row's residual and the loss's curvature there, both weighted."""
+    guess, weight = loss.expected[at(row)], loss.weights[at(row)] if len(loss.weights) else 1.0
+    if loss.label < 0:
+        return weight * (loss.target[at(row)] - guess), weight
+    return weight * (int(loss.target[at(row)] == loss.label) - guess), weight * guess * (1 - guess)
 
 
 @kernel
-def newton_masses(words: Array, target: Array, expected: Array, label: int, weights: Array, mass: Array) -> None:
+def newton_masses(words: Array, loss: Loss, mass: Array) -> None:
     """Makes a regression tree take a Newton step: a row's weight is its curvature, and its value its residual."""
     for word in words:
-        row = word & INDEX_MASK
-        residual, curvature = _slope(target, expected, label, row)
-        weight = weights[at(row)] if len(weights) else 1.0
-        first = 4 * row
+        residual, curvature = _slope(loss, word & INDEX_MASK)
+        first = 4 * (word & INDEX_MASK)
         mass[at(first)] = 1.0
-        mass[at(first + 1)] = max(weight * curvature + _TO_GRID - _TO_GRID, 1 / WHOLE)
-        mass[at(first + 2)] = weight * residual + _TO_GRID - _TO_GRID
-        mass[at(first + 3)] = weight * residual * residual + _TO_GRID - _TO_GRID
+        mass[at(first + 1)] = max(curvature + _TO_GRID - _TO_GRID, 1 / WHOLE)
+        mass[at(first + 2)] = residual + _TO_GRID - _TO_GRID
+        mass[at(first + 3)] = residual * residual + _TO_GRID - _TO_GRID
 
 
 @kernel
 def add_tree(
-    settings: Settings, table: Table, rows: Rows, tree: Growth, values: Array, seen: Array, scores: Array
-) -> None:
-    """Adds each leaf's value to the scores of its rows.
+    settings: Settings, table: Table, rows: Rows, tree: Growth, values: Array, seen: Array, loss: Loss, scores: Array
+) -> float:
+    """Adds each leaf's value to the scores of its rows. Returns the fall in loss on the rows that it was not grown on.
 
     `seen` lists the rows that it was grown on, as growing left them. `rows.lists` holds the others, which follow
     them down by the same partitions.
     """
+    fall = 0.0
+    tree.nodes[0]["start"], tree.nodes[0]["stop"] = 0, rows.lists.shape[1]
     for index in range(len(tree.nodes)):
-        node = tree.nodes[index]
-        if index == 0:
-            node["start"], node["stop"] = 0, rows.lists.shape[1]
+        node, value = tree.nodes[index], values[index]
         if node["arity"]:
             partition(settings, table, rows, node, tree.routes)
             for branch in range(node["arity"]):
                 child = tree.nodes[node["first"] + branch]
                 child["start"], child["stop"] = rows.offsets[branch], rows.offsets[branch + 1]
             continue
-        for words in seen[node["known_start"] : node["known_stop"]], rows.lists[0, node["start"] : node["stop"]]:
-            for word in words:
-                scores[at(word & INDEX_MASK)] += values[index]
+        for word in seen[node["known_start"] : node["known_stop"]]:
+            scores[at(word & INDEX_MASK)] += value
+        for word in rows.lists[0, node["start"] : node["stop"]]:
+            scores[at(word & INDEX_MASK)] += value
+            residual, curvature = _slope(loss, word & INDEX_MASK)
+            fall += value * (residual - value * curvature / 2)
+    return fall

@@ -6,7 +6,15 @@ import numpy as np
 
 from rulegen.kernels.bits import at, mix
 from rulegen.kernels.choose import assess, first_floor, open_node, pick
-from rulegen.kernels.histograms import Histograms, count_rows, filled_cells, subtract, take_histogram
+from rulegen.kernels.histograms import (
+    Histograms,
+    clear,
+    count_few_rows,
+    count_rows,
+    filled_cells,
+    subtract,
+    take_histogram,
+)
 from rulegen.kernels.jit import inline_step, kernel
 from rulegen.kernels.partition import deal, enter, on_grid, room_to_enter, whole_rows
 from rulegen.kernels.records import (
@@ -36,7 +44,7 @@ STATE = np.dtype([(name, "i8") for name in ("open", "nodes", "routes", "leaves",
 """Counts of queued nodes, of what is used of each array, and of rows in leaves; the most branches that one split can
 have; and the cells in a histogram."""
 
-_REMEMBERED_COLUMNS = 62
+REMEMBERED_COLUMNS = 62
 
 
 class Queue(NamedTuple):
@@ -70,7 +78,7 @@ def grow(
         status = _obstacle(rows, tree, state, node, budget)
         if status != FINISHED:
             return status
-        _pop(queue.heap, state)
+        pop(queue.heap, state)
         most = settings.max_leaves - state["leaves"] + 1
         fresh = node["state"] == WAITING
         if fresh:
@@ -80,7 +88,7 @@ def grow(
             budget -= (node["stop"] - node["start"] + 20) * len(table.columns)
             _choose_split(settings, table, rows, histograms, search, tree, queue, index, most)
             if best_first and node["column"] >= 0:
-                _push(queue.heap, state, index, node["gain"])
+                push(queue.heap, state, index, node["gain"])
                 continue
         if node["state"] == DONATED or node["column"] < 0:
             histograms.in_use[node["histogram"]] = False
@@ -125,32 +133,37 @@ def _choose_split(
     if large and searching and not inherited and settings.max_features >= len(columns):
         node["histogram"] = take_histogram(histograms)
     histogram = histograms.pool[node["histogram"]]
-    touched = histograms.touched[: 0 if large or inherited else len(histograms.touched)]
+    # A histogram that others rely on needs every column, even once a perfect split has ended the search.
+    complete = large or inherited or node["debit"] > 0
 
     floor, tried, useful = first_floor(settings, node), 0, 0
-    available = _list_columns(search, node, len(columns))
+    available = list_columns(search, node, len(columns))
     while tried < available and useful < settings.max_features:
         stop = min(tried + settings.max_features - useful, available)
-        batch = _draw(search.tried[:available], tried, stop, node["seed"], columns, histograms.batch)
-        if not inherited:
-            count_rows(settings, table, own, histograms.batch[:, :batch], histogram, touched)
+        batch = draw_columns(search.tried[:available], tried, stop, node["seed"], columns, histograms.batch)
+        if large and not inherited:
+            count_rows(settings, table.by_row, own, histograms.batch[:batch], histogram)
         for column in search.tried[tried:stop]:
-            counted = columns[column]["counted"]
-            if counted:
-                cells = filled_cells(settings, table, columns[column], histogram, touched, histograms.words)
-            else:
+            search.candidates[column]["state"], counted = UNTRIED, columns[column]["counted"]
+            useful += 1
+            if not (searching or complete):
+                continue
+            if not counted:
                 cells = Cells(rows.lists[1 + columns[column]["line"], node["start"] : node["stop"]], own.mass, own.mask)
-            search.candidates[column]["state"] = UNTRIED
-            if searching and (floor < node["impurity"] or settings.criterion == SQUARED_ERROR):
+            elif large or inherited:
+                cells = filled_cells(settings, table, columns[column], histogram, histograms.words)
+            else:
+                cells = count_few_rows(settings, table, columns[column], own, histograms)
+            if searching:
                 floor = assess(settings, search, node, columns, column, cells, floor, most)
-            if search.candidates[column]["state"] != CONSTANT:
-                useful += 1
-            elif column < _REMEMBERED_COLUMNS and not settings.trace_depth:
-                node["constant"] |= 1 << column
+                searching = floor < node["impurity"] or settings.criterion == SQUARED_ERROR
+            if search.candidates[column]["state"] == CONSTANT:
+                useful -= 1
+                node["constant"] |= int(column < REMEMBERED_COLUMNS and not settings.trace_depth) << (column & 63)
             if counted and node["debit"]:
                 subtract(cells, settings.width, histograms.pool[node["debit"]])
             if counted and not node["histogram"]:
-                subtract(cells, settings.width, histogram)
+                clear(cells, settings.width)
         tried = stop
     node["debit"] = 0
     state["routes"] = pick(settings, search, node, columns, tried, tree.routes, state["routes"])
@@ -190,16 +203,16 @@ def _is_large(table: Table, state: Record, size: int) -> bool:
 
 
 @inline_step
-def _list_columns(search: Search, node: Record, columns: int) -> int:
+def list_columns(search: Search, node: Record, columns: int) -> int:
     available = 0
     for column in range(columns):
         search.tried[available] = column
-        available += 1 if column >= _REMEMBERED_COLUMNS else 1 - ((node["constant"] >> column) & 1)
+        available += 1 if column >= REMEMBERED_COLUMNS else 1 - ((node["constant"] >> column) & 1)
     return available
 
 
 @inline_step
-def _draw(order: Array, start: int, stop: int, seed: int, columns: Array, batch: Array) -> int:
+def draw_columns(order: Array, start: int, stop: int, seed: int, columns: Array, batch: Array) -> int:
     """Fills `order[start:stop]` at random, unless that is all of them, and lists the counted ones in `batch`."""
     size = 0
     for place in range(start, stop):
@@ -207,7 +220,7 @@ def _draw(order: Array, start: int, stop: int, seed: int, columns: Array, batch:
             other = place + ((mix(seed, place) * (len(order) - place)) >> 32)
             order[place], order[other] = order[other], order[place]
         column = columns[order[place]]
-        batch[0, size], batch[1, size] = column["line"], column["first_cell"]
+        batch[size, 0], batch[size, 1] = column["line"], column["first_cell"]
         size += int(column["counted"])
     return size
 
@@ -234,11 +247,11 @@ def _split(
     for child in range(node["first"], state["nodes"]):
         tree.nodes[child]["debit"] = 0 if child == largest else handed_on
         # Unopened nodes outrank any gain, and the newest go first.
-        _push(queue.heap, state, child, 1e290 * (node["first"] if child == largest else child + 1))
+        push(queue.heap, state, child, 1e290 * (node["first"] if child == largest else child + 1))
 
 
 @inline_step
-def _push(heap: Array, state: Record, node: int, priority: float) -> None:
+def push(heap: Array, state: Record, node: int, priority: float) -> None:
     place = state["open"]
     state["open"] += 1
     while place and heap[(place - 1) >> 1]["priority"] < priority:
@@ -248,7 +261,7 @@ def _push(heap: Array, state: Record, node: int, priority: float) -> None:
 
 
 @inline_step
-def _pop(heap: Array, state: Record) -> None:
+def pop(heap: Array, state: Record) -> None:
     state["open"] -= 1
     size, place = state["open"], 0
     while 2 * place + 1 < size:

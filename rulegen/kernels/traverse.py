@@ -17,7 +17,22 @@ GAP_LOWEST, GAP_HIGHEST, ONE_HOT, CODE = range(4)
 """How a slot turns a cell into an integer key."""
 
 HIGHEST = 2**63 - 1
-BLOCK = 1024
+BLOCK_BITS = 13
+BLOCK = 1 << BLOCK_BITS
+"""Rows that go down a tree together."""
+_CROWD = 48
+"""Fewer rows than this at one instruction do not repay the cost of visiting it."""
+
+
+class Work(NamedTuple):
+    keys: Array
+    """Slots by the rows of a block."""
+    rows: Array
+    """Two lines of row numbers: the crowds, and space for splitting one."""
+    crowds: Array
+    """A stack of (instruction, start, stop)."""
+    stragglers: Array
+    """`instruction << BLOCK_BITS | row` for each row that goes on alone."""
 
 
 class Program(NamedTuple):
@@ -31,22 +46,28 @@ class Program(NamedTuple):
 
 
 @kernel
-def run(program: Program, cells: Array, work: Array, leaves: Array, totals: Array) -> None:
-    """Adds each row's scores to `totals`, and leaves its leaf in the last member in `leaves`.
+def run(program: Program, cells: Array, work: Work, leaves: Array, totals: Array) -> None:
+    """Runs one block, whose `cells` are inputs by rows.
 
-    `cells` is inputs by rows. `work` has a line for each slot's keys and one for the rows still on their way.
+    Adds each row's scores to `totals`, and leaves its leaf in the last member in `leaves`.
     """
-    for start in range(0, len(leaves), BLOCK):
-        stop = min(start + BLOCK, len(leaves))
-        for slot in range(len(program.slots)):
-            _make_keys(cells[program.slots[slot, 0], start:stop], program.slots[slot, 1], work[slot])
-        for member in program.members:
-            _descend(program, member["entry"], work, leaves[start:stop])
-            width, first = member["width"], member["first_output"]
-            for output in range(width):
-                for row in range(start, stop):
-                    score = program.scores[at(member["scores"] + leaves[at(row)] * width + output)]
-                    totals[at(row), at(first + output)] += score
+    for slot in range(len(program.slots)):
+        _make_keys(cells[program.slots[slot, 0], : len(leaves)], program.slots[slot, 1], work.keys[slot])
+    for member in program.members:
+        _walk(program, work, _split_crowds(program.instructions, member["entry"], work, leaves), leaves)
+        width, first = member["width"], member["first_output"]
+        scores = program.scores[member["scores"] :]
+        if width == 1:
+            for row in range(len(leaves)):
+                totals[row, at(first)] += scores[at(leaves[row])]
+        elif width == 2:
+            for row in range(len(leaves)):
+                totals[row, 0] += scores[at(2 * leaves[row])]
+                totals[row, 1] += scores[at(2 * leaves[row] + 1)]
+        elif width:
+            for row in range(len(leaves)):
+                for output in range(width):
+                    totals[row, output] += scores[at(leaves[row] * width + output)]
 
 
 @step
@@ -71,23 +92,63 @@ def ordered_bits(bits: Any) -> Any:
 
 
 @step
-def _descend(program: Program, entry: int, keys: Array, leaves: Array) -> None:
-    """Moves every row one instruction at a time, with no branch on the outcome, so that their loads overlap."""
-    moving, count = keys[-1], len(leaves) if entry >= 0 else 0
+def _split_crowds(instructions: Array, entry: int, work: Work, leaves: Array) -> int:
+    """Near the root, many rows meet each instruction, and are split by it at once. Returns the number of stragglers."""
+    rows, spare, crowds = work.rows[0], work.rows[1], work.crowds
     for row in range(len(leaves)):
-        moving[row] = entry * BLOCK + row
-        leaves[row] = ~entry
+        rows[row] = row
+    place, start, stop, pending, stragglers = entry, 0, len(leaves), 0, 0
+    while True:
+        if place < 0:
+            for i in range(start, stop):
+                leaves[rows[at(i)]] = ~place
+        elif stop - start < _CROWD or instructions[at(place)]["slot"] < 0:
+            for i in range(start, stop):
+                work.stragglers[at(stragglers + i - start)] = place << BLOCK_BITS | int(rows[at(i)])
+            stragglers += stop - start
+        else:
+            instruction = instructions[at(place)]
+            keys = work.keys[at(instruction["slot"])]
+            middle = start + _split(rows[start:stop], keys, instruction["mask"], instruction["bar"], spare)
+            crowds[pending, 0], crowds[pending, 1], crowds[pending, 2] = instruction["jump"][1], middle, stop
+            pending += int(middle < stop)
+            place, stop = int(np.int64(instruction["jump"][0])), middle
+            continue
+        if pending == 0:
+            return stragglers
+        pending -= 1
+        place, start, stop = crowds[pending, 0], crowds[pending, 1], crowds[pending, 2]
+
+
+@inline_step
+def _split(rows: Array, keys: Array, mask: int, bar: int, spare: Array) -> int:
+    """Moves the rows that are above the bar to the end, with no branch on the outcome. Returns how many are not."""
+    above = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        rows[at(i - above)] = spare[at(above)] = row
+        above += int((keys[row] & mask) > bar)
+    below = len(rows) - above
+    for i in range(above):
+        rows[at(below + i)] = spare[i]
+    return below
+
+
+@step
+def _walk(program: Program, work: Work, count: int, leaves: Array) -> None:
+    """Moves every straggler one instruction at a time, with no branch on the outcome, so that their loads overlap."""
+    moving, keys, instructions = work.stragglers, work.keys, program.instructions
     while count:
         kept = 0
         for i in range(count):
-            row, instruction = at(moving[at(i)] % BLOCK), program.instructions[at(moving[at(i)] // BLOCK)]
+            row, instruction = moving[i] & (BLOCK - 1), instructions[at(moving[i] >> BLOCK_BITS)]
             if instruction["slot"] >= 0:
-                above = (keys[at(instruction["slot"]), row] & instruction["mask"]) > instruction["bar"]
+                above = (keys[at(instruction["slot"]), at(row)] & instruction["mask"]) > instruction["bar"]
                 jump = np.int64(instruction["jump"][at(above)])
             else:
-                jump = _look_up(program.lookups, instruction, keys[at(~instruction["slot"]), row])
-            leaves[row] = ~jump
-            moving[at(kept)] = jump * BLOCK + np.int64(row)
+                jump = _look_up(program.lookups, instruction, keys[at(~instruction["slot"]), at(row)])
+            leaves[at(row)] = ~jump
+            moving[at(kept)] = jump << BLOCK_BITS | row
             kept += int(jump >= 0)
         count = kept
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.bits import mix
-from rulegen.kernels.gradients import add_tree, expectations, newton_masses
+from rulegen.kernels.gradients import Loss, add_tree, expectations, newton_masses
 from rulegen.kernels.grow import grow
 from rulegen.kernels.ranks import MOST_COUNTED
 from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings
@@ -32,7 +32,11 @@ from rulegen.threads import check_cancelled, thread_count
 
 DEFAULT_ROUNDS = 100
 DEFAULT_LEARNING_RATE = 0.1
-T = dict(leaves=31, l2=1.0, smoothing=5.0, charge=0.3, min_leaf=5.0, step=4.0, features=1.0, patience=0)
+_SETTINGS = Settings(SQUARED_ERROR, width=4, max_leaves=31, min_gain=1e-9, l2=2.0, smoothing=3.0, level_charge=0.3)
+_MIN_LEAF = 10
+_LONGEST_STEP = 4.0
+"""In logits. A leaf of confidently wrong rows has almost no curvature, and its Newton step would overshoot."""
+_PATIENCE = 10
 _ROWS_PER_THREAD = 2_000
 
 
@@ -42,16 +46,27 @@ class _Step:
     values: Array
     """What each node would add to the score."""
     output: int
+    fall: float
+    """In the loss on the rows that it was not grown on."""
 
 
 def learn_boost(dataset: Dataset, options: Options, progress: Progress) -> RuleModel:
     booster, rounds = _Booster(dataset, options), options.trees or DEFAULT_ROUNDS
     steps: list[_Step] = []
+    fallen, most_fallen, best = 0.0, 0.0, 0
     with ThreadPoolExecutor(booster.threads) as pool:
         for first in range(0, rounds, 2):
             check_cancelled()
-            steps += booster.add_rounds(range(first, min(first + 2, rounds)), pool)
             progress("Boosting", first / rounds)
+            added = booster.add_rounds(range(first, min(first + 2, rounds)), pool)
+            steps += added
+            fallen += sum(step.fall for step in added)
+            if fallen > most_fallen:
+                most_fallen, best = fallen, first + 2
+            # Earlier trees have fitted the left-out rows too, so their loss turns up in about half the rounds that
+            # new rows' would.
+            if first + 2 >= 2 * best + _PATIENCE:
+                break
     return booster.model(steps)
 
 
@@ -77,17 +92,7 @@ class _Booster:
         self.scores[0] = self.base[:, None]
         self.expected = np.empty((len(self.labels), rows))
 
-        defaults = Settings(
-            criterion=SQUARED_ERROR,
-            width=4,
-            max_leaves=T["leaves"],
-            min_leaf=min(T["min_leaf"], max(rows // 40, 1.0)) + 0.0,
-            min_gain=1e-9,
-            l2=T["l2"],
-            smoothing=T["smoothing"],
-            level_charge=T["charge"],
-            max_features=max(round(T["features"] * len(self.schema.features)), 1),
-        )
+        defaults = _SETTINGS._replace(min_leaf=float(np.clip(rows // 40, 1, _MIN_LEAF)))
         exponent = self.scaling.exponent + math.frexp(self.unit)[1] - 1
         self.settings = limited(defaults, options, len(self.schema.features), exponent)
         self.ranked: Ranked = rank_table(dataset, options.jobs, MOST_COUNTED, classes=1)
@@ -114,16 +119,17 @@ class _Booster:
         grower, mass = bench = self.benches.get()
         try:
             lists, table = halves[half].copy(), self.ranked.table._replace(mass=mass)
-            label, expected = self.labels[output], self.expected[output]
-            newton_masses.sized(self.work)(lists[0], self.target, expected, label, self.weights, mass)
+            loss = Loss(self.target, self.expected[output], self.weights, self.labels[output])
+            newton_masses.sized(self.work)(lists[0], loss, mass)
             grown = grower.grow(table, Sprout.of(lists, 1, mix(mix(self.options.seed, number), output)))
             step = grown.totals[:, 0] / (grown.nodes["weight"] + settings.l2)
-            values = self.rate * (step.clip(-T["step"], T["step"]) if self.classes else step)
+            values = self.rate * (step.clip(-_LONGEST_STEP, _LONGEST_STEP) if self.classes else step)
             others = grower.rows._replace(lists=halves[1 - half][:1].copy())
-            add_tree.sized(self.work)(settings, table, others, grown, values, lists[0], self.scores[half, output])
+            scores = self.scores[half, output]
+            fall = add_tree.sized(self.work)(settings, table, others, grown, values, lists[0], loss, scores)
         finally:
             self.benches.put(bench)
-        return _Step(grown, values, output)
+        return _Step(grown, values, output, fall)
 
     def model(self, steps: list[_Step]) -> RuleModel:
         outlines = Assembler(self.schema, self.ranked.bounds).outlines(self.settings, [step.grown for step in steps])

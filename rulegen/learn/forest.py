@@ -27,14 +27,19 @@ from rulegen.threads import check_cancelled, cluster_map, thread_map
 
 DEFAULT_TREES = 100
 _TREES_PER_TASK = 5
+_SMALLEST_SHARE = 6_000
+"""By default a node with under one in this many of the rows is a leaf, so that trees stop growing with the table."""
 
 
 def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> RuleModel:
     schema, count = dataset.schema, options.trees or DEFAULT_TREES
     if options.vote and not schema.classes:
         raise RulegenError("--vote is for classification, and the target is a number.")
-    tried = math.sqrt(len(schema.features)) if schema.classes else len(schema.features) * REGRESSION_SHARE
-    base = Settings(random_cuts=options.algo == "extra-trees", max_features=max(round(tried), 1), level_charge=CHARGE)
+    # Random cuts need more columns to choose among for regression, where most columns matter.
+    random_cuts, features = options.algo == "extra-trees", len(schema.features)
+    tried = math.sqrt(features) if schema.classes else features if random_cuts else features / 2
+    min_split = max(len(dataset) // _SMALLEST_SHARE, 2.0) + 0.0
+    base = Settings(random_cuts=random_cuts, max_features=max(round(tried), 1), min_split=min_split)
     training = prepare_training(dataset, options, base, bins=MOST_COUNTED)
     # Many small trees add up to work that is worth compiling for.
     grow.sized(count * growing_work(training.table, len(dataset)))
@@ -50,10 +55,6 @@ def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> Rule
         trees = (replace(trees[0], leaves=replace(leaves, labels=leaves.scores.argmax(axis=1).astype(np.int32))),)
     model = RuleModel(schema, trees, "share" if schema.classes else "mean", importance=importance(sum(gains)))
     return with_leaf_support(model, dataset, options.jobs) if count == 1 else model
-
-
-REGRESSION_SHARE = 0.5
-CHARGE = 0.0
 
 
 def out_of_bag(model: RuleModel, dataset: Dataset, options: Options) -> tuple[Predictions, Array]:
@@ -105,4 +106,5 @@ def _grow_members(training: Training, options: Options, members: range) -> list[
         else:
             scores = shares(totals)
         results.append((outline.tree(scores, grown.nodes["count"][outline.leaves]), outline.gains))
+        grower.recycle()
     return results

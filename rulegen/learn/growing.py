@@ -66,6 +66,8 @@ class Grower:
         self.search = new_search(settings, table.columns, len(table.by_row))
         self.trace = np.zeros((0, len(table.columns)), CANDIDATE)
         """Each node's candidates in the last tree, if the settings ask for them."""
+        self._last: Growth | None = None
+        self._recycled: Growth | None = None
 
     def grow(
         self,
@@ -81,7 +83,8 @@ class Grower:
         state["open"] = state["nodes"] = state["leaves"] = 1
         state["top"], state["widest"], state["cells"] = sprout.root["top"], widest, len(table.cell_words)
         room = min(size // 4, 2 * settings.max_leaves, 1 << 14) + widest + 1
-        tree = Growth(np.zeros(room, NODE), np.zeros((room, settings.classes)), np.zeros(4 * room, np.int64))
+        tree, self._recycled = self._recycled or _new_growth(room, settings.classes), None
+        room = len(tree.nodes)
         tree.nodes[:1], tree.totals[0] = sprout.root, sprout.totals
         trace = np.zeros((room if settings.trace_depth else 0, len(table.columns)), CANDIDATE)
         queue, rows = Queue(np.zeros(room, ENTRY), state, trace), self.rows._replace(lists=sprout.lists)
@@ -101,8 +104,16 @@ class Grower:
                 rows = with_longer_lists(rows, room_to_enter(tree.nodes[queue.heap["node"][0]]))
             elif pause:
                 pause(rows.lists, tree, queue)
-        nodes, self.trace = state["nodes"][0], trace
+        nodes, self.trace, self._last = state["nodes"][0], trace, tree
         return Growth(tree.nodes[:nodes], tree.totals[:nodes], tree.routes[: state["routes"][0]])
+
+    def recycle(self) -> None:
+        """Lets the next tree overwrite the last, since fresh memory is slow to come by."""
+        self._recycled = self._last
+
+
+def _new_growth(room: int, classes: int) -> Growth:
+    return Growth(np.zeros(room, NODE), np.zeros((room, classes)), np.zeros(4 * room, np.int64))
 
 
 def grow_tree(

@@ -12,7 +12,7 @@ from rulegen.learn.decimals import magnitude, round_to
 from rulegen.learn.options import Options
 from rulegen.rules.flat import Array
 
-_SUM_BITS = 50
+SUM_BITS = 50
 """A sum over all rows fills this many of a float64's 53 bits; a bootstrap sample may need the rest."""
 _DIGITS = 7
 
@@ -37,7 +37,7 @@ def row_weights(dataset: Dataset, options: Options) -> Array | None:
 
 
 def on_sum_grid(values: Array) -> Array:
-    step = math.ldexp(1, max(math.frexp(np.abs(values).sum())[1] - _SUM_BITS, -1000))
+    step = math.ldexp(1, max(math.frexp(np.abs(values).sum())[1] - SUM_BITS, -1000))
     return np.asarray(np.rint(values / step) * step)
 
 
@@ -58,7 +58,7 @@ class Scaling:
         small = np.ldexp(y, -exponent)
         centre = float(np.partition(small, len(y) // 2)[len(y) // 2])
         distance = float(np.abs(small - centre).sum())
-        return Scaling(centre, exponent, distance / len(y), math.ldexp(distance, 1 - _SUM_BITS))
+        return Scaling(centre, exponent, distance / len(y), math.ldexp(distance, 1 - SUM_BITS))
 
     def scaled(self, y: Array) -> Array:
         return np.asarray(np.ldexp(y, -self.exponent) - self.centre)

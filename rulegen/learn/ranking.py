@@ -6,6 +6,7 @@ import numpy as np
 
 from rulegen.data.dataset import Dataset
 from rulegen.errors import RulegenError
+from rulegen.kernels.histograms import MOST_CELLS
 from rulegen.kernels.ranks import (
     HASH_SLOTS,
     MOST_COUNTED,
@@ -20,8 +21,6 @@ from rulegen.rules.flat import Array
 from rulegen.rules.schema import Feature, Schema
 from rulegen.threads import thread_map
 
-_MOST_CELLS = 8192
-"""A column whose histogram would be larger is kept as a sorted list."""
 _BINNING_SAMPLE = 50_000
 _CELLS_PER_THREAD = 100_000
 
@@ -72,7 +71,7 @@ def rank_table(dataset: Dataset, jobs: int | None, bins: int | None = None, clas
     few = thread_map(lambda j: _rank_few(features[j], dataset.columns[j], bins, work), range(len(features)), jobs)
     levels = np.array([column.levels if column else rows for column in few], np.int64)
     counted = np.array([bool(column) for column in few], bool) & (levels <= MOST_COUNTED)
-    counted &= (levels + 1) * classes <= _MOST_CELLS
+    counted &= (levels + 1) * classes <= MOST_CELLS
     line = np.where(counted, np.cumsum(counted), np.cumsum(~counted)) - 1
 
     by_column = np.empty((np.count_nonzero(counted), rows), np.uint8)
@@ -116,8 +115,8 @@ def describe_columns(schema: Schema, levels: Array, rows: int) -> Array:
 
 
 def _lay_out_cells(columns: Array, classes: int) -> Array:
-    """Gives each counted column its part of a histogram, starting on a whole word of marks, and each cell its word."""
-    sizes = np.where(columns["counted"], ((columns["levels"] + 1) * classes + 31) // 32 * 32, 0)
+    """Gives each counted column its part of a histogram, and each cell its word."""
+    sizes = np.where(columns["counted"], (columns["levels"] + 1) * classes, 0)
     columns["first_cell"] = np.cumsum(sizes) - sizes
     cells = np.arange(sizes.sum())
     rank, label = np.divmod(cells - np.repeat(columns["first_cell"], sizes), classes)

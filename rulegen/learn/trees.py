@@ -71,10 +71,15 @@ def importance(gains: Array) -> tuple[float, ...]:
     return tuple(np.round(gains / (gains.sum() or 1), 8).tolist())
 
 
+def fold_count(rows: int) -> int:
+    """The folds that choose the price of a leaf."""
+    return min(_FOLDS if rows < _MANY_ROWS else _FEW_FOLDS, rows)
+
+
 def _fold_trees(training: Training, options: Options, progress: Progress) -> list[Subtrees]:
     settings, table, ranked = training.settings._replace(trace_depth=0), training.table, training.ranked
     rows = len(table.by_row)
-    count = min(_FOLDS if rows < _MANY_ROWS else _FEW_FOLDS, rows)
+    count = fold_count(rows)
     fold = _folds(training, count, options.seed)
 
     def grow_without(held: int) -> Subtrees:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from rulegen.kernels.grow import NO_LIMIT
-from rulegen.kernels.histograms import Histograms
+from rulegen.kernels.histograms import MOST_CELLS, Histograms
 from rulegen.kernels.ranks import MOST_COUNTED
 from rulegen.kernels.records import (
     CANDIDATE,
@@ -71,8 +71,8 @@ def new_histograms(settings: Settings, table: Table) -> Histograms:
     return Histograms(
         pool=pool,
         in_use=np.zeros(lines, bool),
-        touched=np.zeros(cells // 32 + 1, np.int64),
-        batch=np.zeros((2, len(table.columns) + 1), np.int64),
+        touched=np.zeros(MOST_CELLS // 32, np.int64),
+        batch=np.zeros((len(table.columns) + 1, 2), np.int64),
         words=np.empty(min(cells, (MOST_COUNTED + 1) * settings.classes) + 1, np.int64),
     )
 

@@ -6,15 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from rulegen.kernels.traverse import BLOCK, run
+from rulegen.kernels.traverse import BLOCK, Work, run
 from rulegen.rules.flat import Array
 from rulegen.rules.model import SCALE, RuleModel
 from rulegen.runtime.linear import formula_values, term_values
 from rulegen.runtime.program import Compiled, compile_model
-from rulegen.threads import thread_count, thread_map
+from rulegen.threads import check_cancelled, thread_count, thread_map
 
-_CHUNK_CELLS = 1 << 17
-"""Cells gathered at a time: few enough to stay in cache, and enough to hide Python's share of the work."""
+_BLOCK_CELLS = 1 << 19
 _STEPS_PER_THREAD = 200_000
 _USUAL_DEPTH = 6
 
@@ -68,16 +67,21 @@ class Predictor:
         steps = rows * (len(model.members) * _USUAL_DEPTH + len(inputs))
         kernel = run.sized(steps)
         threads = min(thread_count(jobs), 1 + steps // _STEPS_PER_THREAD)
-        chunk = max(_CHUNK_CELLS // (len(inputs) + len(model.members)) // BLOCK, 1) * BLOCK
-        starts = range(0, rows, chunk)
-        # Each task is short, so that Ctrl-C is heard, but reuses its work space for several chunks.
-        per_task = min(-(-len(starts) // threads), 16) or 1
+        # Equal blocks, as many for each thread, and smaller ones if a block's keys would be too many for the cache.
+        largest = max(min(BLOCK, _BLOCK_CELLS // (len(program.slots) + 1)), 256)
+        block = -(-rows // (-(-rows // (largest * threads)) * threads)) if rows else 1
 
-        def run_chunks(starts: range) -> None:
-            cells = np.empty((len(inputs), min(chunk, rows)))
-            work = np.empty((len(program.slots) + 1, min(BLOCK + 8, rows)), np.int64)  # Padded against cache aliasing.
+        def run_blocks(starts: range) -> None:
+            cells = np.empty((len(inputs), block))
+            work = Work(
+                np.empty((len(program.slots), block), np.int64),
+                np.empty((2, block + 1), np.uint16),
+                np.empty((block + 1, 3), np.int64),
+                np.empty(block, np.int64),
+            )
             for start in starts:
-                part, count = slice(start, start + chunk), min(chunk, rows - start)
+                check_cancelled()
+                part, count = slice(start, start + block), min(block, rows - start)
                 for line, source in zip(cells, inputs, strict=True):
                     line[:count] = (
                         columns[source][part]
@@ -86,7 +90,7 @@ class Predictor:
                     )
                 kernel(program, cells, work, leaves[part], totals[part])
 
-        thread_map(run_chunks, (starts[i : i + per_task] for i in range(0, len(starts), per_task)), threads)
+        thread_map(run_blocks, (range(0, rows, block)[thread::threads] for thread in range(threads)), threads)
         return leaves, totals
 
 
