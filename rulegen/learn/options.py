@@ -8,7 +8,7 @@ from typing import Any
 
 from rulegen.errors import RulegenError, did_you_mean
 
-DEFAULT_ALGO = "c45"
+DEFAULT_ALGO = "rules"
 
 Progress = Callable[[str, float], None]
 """Told, from any thread, the name of the current stage and the share of it that is done."""
