@@ -1,0 +1,110 @@
+"""DuckDB, through a connection or through the one behind a user's relation."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pyarrow as pa
+
+from rulegen.threads import thread_count
+from rulegen.warehouse.engines import BATCH_ROWS, ArrowTable, ColumnType, Engine, first_line, scratch_name
+
+_TYPES: dict[str, ColumnType] = {
+    **{sign + size: "integer" for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")},
+    **dict.fromkeys(("float", "double", "decimal", "hugeint", "uhugeint"), "number"),
+    "boolean": "boolean",
+    "date": "date",
+    "enum": "enum",
+}
+_LEAST_MEGABYTES, _MEGABYTES_PER_THREAD = 1_000, 250
+
+
+class DuckDB(Engine):
+    name, dialect = "DuckDB", "duckdb"
+
+    def __init__(self, run: Callable[[str], Any]) -> None:
+        """`run` makes a relation of a query, and carries out any other statement."""
+        super().__init__()
+        self._run = run
+
+    @staticmethod
+    @contextmanager
+    def behind(relation: Any) -> Iterator[tuple["DuckDB", str]]:
+        """The engine that a relation lives in, and the name under which queries find its rows."""
+        view = scratch_name()
+        engine = DuckDB(lambda query: relation.query(view, query))
+        try:
+            yield engine, view
+        finally:
+            engine._tidy(f"DROP VIEW IF EXISTS {view}")
+
+    @staticmethod
+    @contextmanager
+    def owning(connection: Any, jobs: int | None) -> Iterator["DuckDB"]:
+        """The engine of a connection that is rulegen's own, set to spill to a temporary folder early."""
+        engine, threads = DuckDB(connection.sql), thread_count(jobs)
+        with tempfile.TemporaryDirectory(prefix="rulegen-") as folder:
+            settings = {
+                "threads": threads,
+                "memory_limit": f"{max(_LEAST_MEGABYTES, threads * _MEGABYTES_PER_THREAD)}MB",
+                "temp_directory": folder,
+                "preserve_insertion_order": False,
+                "enable_progress_bar": False,
+            }
+            for name, value in settings.items():
+                engine.execute(f"SET {name} = {engine.sql.literal(str(value))}")
+            yield engine
+
+    def execute(self, statement: str) -> None:
+        with self._running():
+            self._run(statement)
+
+    @contextmanager
+    def kept(self, query: str) -> Iterator[str]:
+        table = scratch_name()
+        try:
+            self.execute(f"CREATE TEMP TABLE {table} AS {query}")
+            yield table
+        finally:
+            self._tidy(f"DROP TABLE IF EXISTS {table}")
+
+    def each(self, values: Sequence[str]) -> str:
+        return f"unnest([{', '.join(values)}])"
+
+    def hash(self, values: Sequence[str], seed: int) -> str:
+        # The hash of several values is a weak mix of their own, so it is hashed again.
+        return f"CAST(hash(hash({', '.join(values)}, {seed})) >> 1 AS BIGINT)"
+
+    def lookup(self, text: str, numbers: Mapping[str, int]) -> str:
+        code = f"enum_code(TRY_CAST({text} AS ENUM({', '.join(map(self.sql.literal, numbers))})))"
+        if list(numbers.values()) == list(range(len(numbers))):
+            return f"CAST({code} AS INTEGER)"
+        return f"{list(numbers.values())}[CAST({code} AS INTEGER) + 1]"
+
+    def _fetch(self, query: str) -> ArrowTable:
+        return self._run(query).to_arrow_table()
+
+    def _batches(self, query: str) -> Iterator[ArrowTable]:
+        for batch in self._run(query).to_arrow_reader(BATCH_ROWS):
+            yield pa.Table.from_batches([batch])
+
+    def _describe(self, query: str) -> list[tuple[str, ColumnType]]:
+        relation = self._run(query)
+        kinds = ("date" if kind.id.startswith("timestamp") else kind.id for kind in relation.types)
+        return [(name, _TYPES.get(kind, "text")) for name, kind in zip(relation.columns, kinds, strict=True)]
+
+    def _explain(self, error: Exception) -> str | None:
+        import duckdb
+
+        # DuckDB hears Ctrl-C itself, stops the query and raises an error of its own.
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        return f"DuckDB: {first_line(error)}." if isinstance(error, duckdb.Error) else None
+
+    def _tidy(self, statement: str) -> None:
+        """A connection that is closed, or whose transaction has failed, drops its temporary objects itself."""
+        import duckdb
+
+        with suppress(duckdb.Error):
+            self._run(statement)

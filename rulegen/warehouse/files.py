@@ -1,0 +1,118 @@
+"""Puts files in front of a private DuckDB. It scans Parquet itself; rulegen's own reader feeds it the other formats."""
+
+import glob
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulegen.data import DataOptions, Table, encode, read_batches
+from rulegen.data.cells import Column, cells_of, is_arrow_text
+from rulegen.database import driver
+from rulegen.errors import RulegenError
+from rulegen.rules.schema import Schema, is_null, text_of
+from rulegen.warehouse.duck import DuckDB
+from rulegen.warehouse.relation import Source
+
+_LOADED = "loaded"
+
+
+@contextmanager
+def in_files(pattern: str, reading: DataOptions, jobs: int | None, schema: Schema | None) -> Iterator[Source]:
+    paths, name = _matches(pattern), _table_name(pattern)
+    duckdb = driver("duckdb")
+    with (
+        tempfile.TemporaryDirectory(prefix="rulegen-") as folder,
+        closing(duckdb.connect(os.path.join(folder, "scratch.duckdb"))) as connection,
+        DuckDB.owning(connection, jobs) as engine,
+    ):
+        if all(map(_is_parquet, paths)):
+            # DuckDB would take each path for a pattern again.
+            listed = ", ".join(engine.sql.literal(glob.escape(os.path.abspath(path))) for path in paths)
+            yield Source.of(engine, f"read_parquet([{listed}], union_by_name = true)", pattern, name, reading)
+            return
+
+        def load(styles: Schema | None) -> Source:
+            header = _load(engine, connection, paths, reading, styles or schema, styles)
+            source = Source.of(engine, _LOADED, pattern, name, reading)
+            return replace(source, header=replace(header, name=name), reload=load)
+
+        yield load(None)
+
+
+def _matches(pattern: str) -> list[str]:
+    path = os.path.expanduser(pattern)
+    if os.path.isfile(path):
+        return [path]
+    if os.path.isdir(path):
+        paths = glob.glob(os.path.join(glob.escape(path), "**", "*.parquet"), recursive=True)
+        if not paths:
+            raise RulegenError(f"{pattern} is a folder with no Parquet files. Name a file, or a pattern such as *.csv.")
+    else:
+        paths = glob.glob(path, recursive=True)
+    if not (paths := sorted(filter(os.path.isfile, paths))):
+        raise RulegenError(f"No file matches {pattern!r}.")
+    return paths
+
+
+def _table_name(pattern: str) -> str:
+    """The file's name or, for a pattern, its folder's."""
+    parts = Path(os.path.abspath(pattern)).parts[1:]
+    return next((part.partition(".")[0] for part in reversed(parts) if not glob.has_magic(part)), "") or "data"
+
+
+def _is_parquet(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(5) == b"PAR1\x15"
+
+
+def _load(
+    engine: DuckDB,
+    connection: Any,
+    paths: Sequence[str],
+    reading: DataOptions,
+    schema: Schema | None,
+    styles: Schema | None,
+) -> Table:
+    """Copies the files into a table of text, on disk, so that triage and not DuckDB types the cells."""
+    header, notes = None, dict[str, None]()
+    for path, batch in chain.from_iterable(((path, b) for b in read_batches(path, reading, schema)) for path in paths):
+        if header is not None and set(batch.names) != set(header.names):
+            odd = min(set(batch.names) ^ set(header.names))
+            raise RulegenError(f"{path} and {paths[0]} differ in their columns: only one has {odd!r}.")
+        columns = {name: _text(batch.column(name), batch.syntax.padded) for name in batch.names}
+        connection.register("batch", pa.table(columns | (_made_plain(batch, styles) if styles else {})))
+        if header is None:
+            header = replace(batch.take(np.zeros(0, np.int64)), syntax=replace(batch.syntax, typed=False))
+            engine.execute(f"CREATE OR REPLACE TABLE {_LOADED} AS FROM batch")
+        else:
+            engine.execute(f"INSERT INTO {_LOADED} BY NAME FROM batch")
+        notes |= dict.fromkeys(batch.notes)
+    assert header is not None
+    return replace(header, notes=tuple(notes)[:10])
+
+
+def _text(column: Column, padded: bool) -> Any:
+    if not is_arrow_text(column):
+        column = pa.array([None if is_null(cell) else text_of(cell) for cell in cells_of(column)], pa.string())
+    return pc.utf8_trim_whitespace(column) if padded else column
+
+
+def _made_plain(batch: Table, schema: Schema) -> dict[str, Any]:
+    """The columns that the schema gives a style, as typed numbers and dates."""
+    names = {feature: batch.find(feature.name) for feature in (*schema.features, schema.target) if feature.style}
+    features = tuple(feature for feature, name in names.items() if name is not None)
+    encoded = encode(batch, Schema(features, schema.target), range(len(features)))
+    plain = {}
+    for feature, values in zip(features, encoded.columns, strict=True):
+        numbers = pa.array(values, mask=np.isnan(values))
+        plain[str(names[feature])] = numbers.cast("int32").cast("date32") if feature.kind == "date" else numbers
+    return plain

@@ -1,0 +1,141 @@
+"""Fits a model on the rows in an engine, and scores the way of learning on rows held out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulegen.data import DataOptions
+from rulegen.data.table import listed
+from rulegen.errors import RulegenError
+from rulegen.learn import learn
+from rulegen.learn.learners import recorded
+from rulegen.learn.options import CLASSIFIERS, Options, Progress
+from rulegen.rules.ast import Leaf, Scores
+from rulegen.rules.convert import to_tree
+from rulegen.rules.model import RuleModel
+from rulegen.warehouse.relation import Source
+from rulegen.warehouse.scoring import Outcomes, Scorer, with_support
+from rulegen.warehouse.survey import Survey, survey_sample
+from rulegen.warehouse.trees import ALGORITHMS, nursery_for
+
+TRIAGE_ROWS = 100_000
+SAMPLE_ROWS = 200_000
+"""What the algorithms that need the rows themselves learn from."""
+
+_MOST_SAMPLED_CELLS, _LEAST_SAMPLED_ROWS = 10_000_000, 5_000
+_FOLDS, _HOLDOUT_ROWS = 5, 20_000
+"""By default, as in memory: five folds, or on this many rows just one of them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    model: RuleModel
+    notes: tuple[str, ...]
+    """What was decided about the data, and how the model was learned from it."""
+    held_out: Outcomes | None = None
+    method: str = ""
+    """Where the held-out rows came from, in words."""
+
+
+def fit(
+    source: Source, reading: DataOptions, learning: Options, cv: int | None = 0, progress: Progress | None = None
+) -> Fitted:
+    """`cv` is the number of folds: 0 for no held-out score, None for what suits the table's size."""
+    progress = progress or (lambda stage, done: None)
+    counted = learning.algo in ALGORITHMS
+    size = min(
+        TRIAGE_ROWS if counted else SAMPLE_ROWS, max(_MOST_SAMPLED_CELLS // len(source.types), _LEAST_SAMPLED_ROWS)
+    )
+    progress("Sampling", 0.0)
+    survey = survey_sample(source, reading, learning.algo in CLASSIFIERS, size, learning.seed)
+    if cv is not None and (cv < 0 or cv == 1 or cv > survey.sample.rows):
+        raise RulegenError(f"--cv must be 0, to skip it, or a number of folds from 2 to {survey.sample.rows:,}.")
+    return (_fit_by_counts if counted else _fit_on_sample)(survey, learning, cv, progress)
+
+
+def _fit_by_counts(survey: Survey, options: Options, cv: int | None, progress: Progress) -> Fitted:
+    with nursery_for(survey, options, cv != 0, progress) as nursery:
+        survey, tree, binned = nursery.survey, nursery.tree(progress), nursery.ranking.binned
+        held_out = _validate(survey, cv, lambda *fold: nursery.tree(lambda *_: None, fold), progress)
+    notes = [f"Counted in {survey.source.engine.name}."]
+    if not survey.sample.is_whole:
+        notes = [
+            f"All {survey.sample.rows:,} rows were counted in {survey.source.engine.name}; the columns were typed "
+            f"on a sample of {len(survey.sample.table):,}."
+        ]
+    if binned:
+        notes.append(f"Cut only at quantiles: {listed(binned, 8)}.")
+    return _finished(survey, recorded(tree, options, ()), notes, held_out, progress)
+
+
+def _fit_on_sample(survey: Survey, options: Options, cv: int | None, progress: Progress) -> Fitted:
+    sample, dataset = survey.sample, replace(survey.dataset, notes=())
+    model = learn(dataset, options, progress)
+
+    def without(held: int, folds: int) -> RuleModel:
+        return learn(dataset.take(np.flatnonzero(survey.ticket_numbers % folds != held)), options)
+
+    if cv is None and sample.share <= 1 - 1 / _FOLDS:
+        progress("Scoring on a holdout", 0.0)
+        others = f"NOT ({sample.tickets.in_sample(sample.share)})"
+        outcomes = Scorer(survey.source, survey.schema, sample.tickets.relation).outcomes({others: model})
+        held_out = outcomes, f"the {outcomes.rows:,} rows outside the sample"
+    else:
+        held_out = _validate(survey, cv, without, progress)
+    note = (
+        f"{options.algo} needs the rows themselves, so all {sample.rows:,} were read from {survey.source.engine.name}."
+    )
+    if not sample.is_whole:
+        figures = "score comes" if model.is_ensemble else "rules' counts and the score come"
+        note = (
+            f"{options.algo} learned from a sample of {len(sample.table):,} rows, drawn in {survey.source.engine.name}; "
+            f"the {figures} from all {sample.rows:,}. id3, c45 and cart learn from every row."
+        )
+    return _finished(survey, model, [note], held_out, progress)
+
+
+def _validate(
+    survey: Survey, cv: int | None, without: Callable[[int, int], RuleModel], progress: Progress
+) -> tuple[Outcomes | None, str]:
+    """`without` learns from all but one of so many folds."""
+    sample = survey.sample
+    folds = min(_FOLDS, len(survey.dataset)) if cv is None else cv
+    if folds < 2:
+        return None, ""
+    is_holdout = cv is None and sample.rows >= _HOLDOUT_ROWS
+    models = {}
+    for held in range(1 if is_holdout else folds):
+        progress("Scoring on a holdout" if is_holdout else "Cross-validating", held / folds)
+        models[f"{sample.tickets.column} % {folds} = {held}"] = without(held, folds)
+    outcomes = Scorer(survey.source, survey.schema, sample.tickets.relation).outcomes(models)
+    return outcomes, f"a random holdout of {outcomes.rows:,} rows" if is_holdout else f"{folds}-fold cross-validation"
+
+
+def _finished(
+    survey: Survey,
+    model: RuleModel,
+    notes: list[str],
+    held_out: tuple[Outcomes | None, str],
+    progress: Progress,
+) -> Fitted:
+    """Counts the whole table by the model's own tests."""
+    progress("Counting", 0.0)
+    scorer = Scorer(survey.source, survey.schema)
+    outcomes = scorer.outcomes({"TRUE": _constant(model) if model.is_ensemble else model})
+    decided = survey.dataset.notes
+    if not survey.sample.is_whole:
+        decided = tuple(_of_sample(line) for line in decided if not line.startswith("Left out"))
+    said = tuple(dict.fromkeys((*decided, *survey.notes, *outcomes.notes, *notes)))
+    return Fitted(replace(with_support(model, outcomes), notes=(*said, *model.notes)), said, *held_out)
+
+
+def _constant(model: RuleModel) -> RuleModel:
+    """A model of one leaf. An ensemble keeps only the whole table's figures, which need none of its trees."""
+    classes = len(model.schema.classes)
+    leaf = Leaf(1, Scores((1,) * classes) if classes else 0.0)
+    return RuleModel(model.schema, (to_tree(leaf, model.schema),), "share" if classes else "sum")
+
+
+def _of_sample(note: str) -> str:
+    return note.replace("Missing values:", "Missing values in the sample:", 1)

@@ -1,0 +1,134 @@
+"""Spark, through a session's SQL. No Python runs on the workers."""
+
+import warnings
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from rulegen.warehouse.engines import BATCH_ROWS, ArrowTable, ColumnType, Engine, first_line, scratch_name
+
+_TYPES: dict[str, ColumnType] = {
+    **dict.fromkeys(("byte", "short", "integer", "long"), "integer"),
+    **dict.fromkeys(("float", "double", "decimal"), "number"),
+    **dict.fromkeys(("date", "timestamp", "timestamp_ntz"), "date"),
+    "boolean": "boolean",
+}
+_SHORT = 40
+"""A list up to this long is searched from its start."""
+_FEW_EDGES = 7
+
+
+class Spark(Engine):
+    name, dialect = "Spark", "spark"
+
+    def __init__(self, session: Any) -> None:
+        super().__init__()
+        self._session, self._tag = session, scratch_name()
+
+    @staticmethod
+    @contextmanager
+    def behind(frame: Any) -> Iterator[tuple["Spark", str]]:
+        """The engine that a frame lives in, and the name under which queries find its rows."""
+        engine, view = Spark(frame.sparkSession), scratch_name()
+        try:
+            with engine._running():
+                # Dropping a view uncaches its plan, so the view gets a plan that is not the user's own.
+                frame.where("true").createTempView(view)
+            yield engine, view
+        finally:
+            engine._drop(view)
+
+    @contextmanager
+    def kept(self, query: str) -> Iterator[str]:
+        view = scratch_name()
+        try:
+            with self._running():
+                self._session.sql(query).persist().createTempView(view)
+            yield view
+        finally:
+            self._drop(view)
+
+    def each(self, values: Sequence[str]) -> str:
+        return f"explode(array({', '.join(values)}))"
+
+    def stacked(self, values: Sequence[str], relation: str) -> str:
+        return f"SELECT posexplode(array({', '.join(values)})) AS (place, v) FROM {relation}"
+
+    def hash(self, values: Sequence[str], seed: int) -> str:
+        return f"shiftrightunsigned(xxhash64({seed}, {', '.join(values)}), 1)"
+
+    def lookup(self, text: str, numbers: Mapping[str, int]) -> str:
+        literal = self.sql.literal
+        if len(numbers) <= _SHORT:
+            position = f"CAST(array_position(array({', '.join(map(literal, numbers))}), {text}) AS INTEGER)"
+            return f"array(NULL, {', '.join(map(str, numbers.values()))})[{position}]"
+        # Spark may search a map from its start, so the texts are spread over many small ones.
+        buckets: list[list[str]] = [[] for _ in range(len(numbers) // 8)]
+        for key, number in numbers.items():
+            buckets[zlib.crc32(key.encode()) % len(buckets)] += literal(key), str(number)
+        maps = ", ".join(f"map({', '.join(bucket)})" for bucket in buckets)
+        return f"try_element_at(array({maps})[CAST(crc32(CAST({text} AS BINARY)) % {len(buckets)} AS INTEGER)], {text})"
+
+    def bucket(self, number: str, edges: Sequence[float]) -> str:
+        """A binary search as a loop: spelt out as a CASE, it makes methods too long for the JVM to compile."""
+        if len(edges) <= _FEW_EDGES:
+            return super().bucket(number, edges)
+        bits = len(edges).bit_length()
+        padded = ", ".join([*map(self.real, edges), *[self.real(float("inf"))] * (2**bits - 1 - len(edges))])
+        steps = ", ".join(str(1 << bit) for bit in reversed(range(bits)))
+        passed = f"{number} > array({padded})[found + step - 2]"
+        return f"aggregate(array({steps}), 1, (found, step) -> IF({passed}, found + step, found))"
+
+    def days(self, date: str) -> str:
+        return f"unix_date({date})"
+
+    def _fetch(self, query: str) -> ArrowTable:
+        with self._cancellable(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*pandas", FutureWarning)  # No pandas is involved.
+            return self._session.sql(query).toArrow()
+
+    def _batches(self, query: str) -> Iterator[ArrowTable]:
+        with self._cancellable():
+            frame = self._session.sql(query)
+            rows = frame.toLocalIterator()
+            while batch := list(islice(rows, BATCH_ROWS)):
+                yield pa.table(list(map(pa.array, zip(*batch, strict=True))), names=frame.columns)
+
+    def _describe(self, query: str) -> list[tuple[str, ColumnType]]:
+        return [
+            (field.name, _TYPES.get(field.dataType.typeName(), "text")) for field in self._session.sql(query).schema
+        ]
+
+    def _explain(self, error: Exception) -> str | None:
+        from py4j.protocol import Py4JError, Py4JJavaError, Py4JNetworkError
+        from pyspark.errors import PySparkException
+
+        if isinstance(error, Py4JJavaError):
+            cause = error.java_exception
+            while cause.getCause() is not None:
+                cause = cause.getCause()
+            return f"Spark: {first_line(cause.getMessage() or cause)}."
+        if isinstance(error, Py4JNetworkError | ConnectionError):
+            return f"The connection to Spark was lost: {first_line(error)}."
+        return f"Spark: {first_line(error)}." if isinstance(error, PySparkException | Py4JError) else None
+
+    @contextmanager
+    def _cancellable(self) -> Iterator[None]:
+        """The tag lets Ctrl-C stop this query's jobs, which would otherwise run on without anyone waiting."""
+        self._session.addTag(self._tag)
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._session.interruptTag(self._tag)
+            raise
+        finally:
+            self._session.removeTag(self._tag)
+
+    def _drop(self, view: str) -> None:
+        """Also frees what the view cached. A session that has ended has done so already."""
+        with suppress(Exception):
+            self._session.catalog.dropTempView(view)
