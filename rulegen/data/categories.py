@@ -107,8 +107,9 @@ def _date(text: str) -> date | None:
 
 def _merged(texts: list[str], counts: Callable[[], Array]) -> list[Value]:
     """For each text, the commonest spelling of its category; of several as common, the first in sorted order."""
-    tidy = list(map(trimmed, texts))
-    if all(map(str.isascii, tidy)) and len(set(map(str.lower, tidy))) == len(set(tidy)):
+    is_ascii = all(map(str.isascii, texts))
+    tidy = list(map(str.strip if is_ascii else trimmed, texts))
+    if is_ascii and len(set(map(str.lower, tidy))) == len(set(tidy)):
         return list(tidy)
     rows: Counter[str] = Counter()
     for text, count in zip(tidy, counts().tolist(), strict=True):

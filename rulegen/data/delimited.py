@@ -1,36 +1,36 @@
 """Reads CSV and its kin, a block of lines at a time.
 
 Arrow parses the blocks of a large file. The `csv` module takes small files, and any block that is not one regular row
-to a line, since it can say on which line the trouble is. A large, regular file that is wanted whole goes to `scanning`.
+to a line, since it can say on which line the trouble is.
 """
 
 import csv
 import io
-import mmap
 import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from rulegen.data.cells import Column, text_columns
-from rulegen.data.dialects import DELIMITERS, Dialect, sniff
+import numpy as np
+
+from rulegen.data.casting import are_plain
+from rulegen.data.cells import Column, levels_of, numbers_of, text_columns
+from rulegen.data.dialects import Dialect, sniff
 from rulegen.data.layout import TOP_ROWS, Layout, find_layout, tidied, without_spare
 from rulegen.data.limits import LONGEST_CELL
-from rulegen.data.numbers import are_plain, is_zero_led
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source, Text, read_lines
-from rulegen.data.styles import doubts_points
 from rulegen.data.table import Syntax, Table, counted, name_key, quoted
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import Schema
+from rulegen.threads import thread_map
 
 HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 24
 SMALL_BYTES = 1 << 18
 """The `csv` module reads a file of this size in less time than Arrow takes to load."""
-SCAN_BYTES = 1 << 22
-"""A table this large needs compiled kernels anyway, so the scanner adds no start-up time."""
+WHOLE_BYTES = 1 << 22
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 _MOST_FOOTER_LINES = 10
@@ -41,8 +41,8 @@ def read_delimited(
 ) -> Iterator[Table]:
     """`whole` allows one batch of any size, in which plain numbers are already parsed."""
     head = read_lines(text.stream, HEAD_BYTES, source.label)
-    for _ in range(TOP_ROWS // 10):  # A very wide table needs more than this to show a few rows.
-        head += read_lines(text.stream, 0, source.label) if head.count(b"\n") < TOP_ROWS // 10 else b""
+    for _ in range(TOP_ROWS // 10 - head.count(b"\n")):  # A very wide table needs more to show a few rows.
+        head += read_lines(text.stream, 0, source.label) if len(head) < BLOCK_BYTES else b""
     lines = io.StringIO(head.decode(), newline="").readlines()
     skipped, delimiter = options.skip or 0, options.delimiter
     while skipped >= len(lines) and (more := read_lines(text.stream, HEAD_BYTES, source.label)):
@@ -58,8 +58,8 @@ def read_delimited(
     empty = Table(layout.names, [[] for _ in layout.names], 0, syntax, headerless=layout.headerless)
     parser = _Parser(text.stream, source.label, dialect, layout, empty, line)
     start = "".join(lines[line:]).encode()
-    scanned = parser.scanned(len(start), top[layout.first_row :], schema) if whole else None
-    yield from tidied(chain([replace(empty, notes=layout.notes)], [scanned] if scanned else parser.batches(start)))
+    table = parser.whole(len(start), top[layout.first_row :], schema) if whole else None
+    yield from tidied(chain([replace(empty, notes=layout.notes)], [table] if table else parser.batches(start)))
 
 
 def _is_padded(rows: list[list[str]]) -> bool:
@@ -78,11 +78,9 @@ class _Parser:
     """The lines read so far."""
 
     def batches(self, start: bytes) -> Iterator[Table]:
-        block = start + read_lines(self.stream, BLOCK_BYTES, self.label)
+        block = self._next_block(start)
         large = len(block) > SMALL_BYTES
         while block:
-            if block.endswith((b"\n\n", b"\n\r\n")) and not self.stream.peek(1):
-                block = block.rstrip(b"\r\n") + b"\n"
             columns = self._regular(block) if large else None
             notes: tuple[str, ...] = ()
             if columns is None:
@@ -90,69 +88,56 @@ class _Parser:
                 columns = text_columns(cells, self.layout.width, large)
             rows = len(columns[0])
             yield replace(self.empty, columns=without_spare(columns, self.layout, self.label), rows=rows, notes=notes)
-            block = read_lines(self.stream, BLOCK_BYTES, self.label)
+            block = self._next_block(b"")
 
-    def _regular(self, block: bytes) -> list[Column] | None:
-        """The columns of a block in which every line is a whole row; None for any other block."""
-        has_quotes = b'"' in block
-        if has_quotes and (not self.dialect.is_simple or block.count(b'"', block.rfind(b"\n", 0, -1) + 1) % 2):
+    def _next_block(self, start: bytes) -> bytes:
+        """Whole lines, and a few more if that closes a quote."""
+        parts = [start, read_lines(self.stream, BLOCK_BYTES, self.label)]
+        quotes = sum(_count(part, b'"') for part in parts if b'"' in part)
+        while quotes % 2 and len(parts) < 100 and len(parts[-1]):
+            parts.append(read_lines(self.stream, 0, self.label))
+            quotes += parts[-1].count(b'"')
+        block = b"".join(parts)
+        ends_blank = block.endswith((b"\n\n", b"\n\r\n")) and not self.stream.peek(1)
+        return block.rstrip(b"\r\n") + b"\n" if ends_blank else block
+
+    def _regular(self, block: bytes, types: Sequence[str] = ()) -> list[Column] | None:
+        """The columns of a block of whole, regular rows, as text or as `types`; None for any other block."""
+        has_quotes, lines = b'"' in block, _count(block, b"\n") + (not block.endswith(b"\n"))
+        if (has_quotes and not self.dialect.is_simple) or self.dialect.delimiter == " " or _may_hold_long_cell(block):
             return None
-        if self.dialect.delimiter == " " or _may_hold_long_cell(block):
-            return None
-        columns = self._arrow_columns(block, range(self.layout.width))
-        if columns is None or (has_quotes and len(columns[0]) != block.count(b"\n", 0, -1) + 1):
-            return None
-        self.line += len(columns[0])
+        if (lines + (b"\r" in block and _count(block, b"\r"))) * self.layout.width > 4 * len(block):
+            return None  # Mostly blank lines, of which Arrow would make whole rows.
+        types = types or ["text"] * self.layout.width
+        ends_whole = not block.count(b'"', block.rfind(b"\n", 0, -1) + 1) % 2
+        columns = _parse(block, self.dialect.delimiter, types, multiline=False) if ends_whole else None
+        if has_quotes and (columns is None or len(columns[0]) != lines):
+            # Some cell has a line break. Arrow cannot tell that from a quote left open, which would swallow rows.
+            is_sound = self.dialect.quotes_are_sound(block)
+            columns = _parse(block, self.dialect.delimiter, types, multiline=True) if is_sound else None
+        self.line += lines if columns else 0
         return columns
 
-    def _arrow_columns(self, lines: bytes | memoryview, wanted: Sequence[int]) -> list[Column] | None:
-        import pyarrow as pa
-        import pyarrow.csv as arrow_csv
+    def whole(self, unread: int, top: list[list[str]], schema: Schema | None) -> Table | None:
+        """All the rows of a large, regular file on disk, typed as they are parsed, which spares a copy as text.
 
-        names = list(map(str, range(self.layout.width)))
-        texts = {names[position]: pa.string() for position in wanted}
-        try:
-            table = arrow_csv.read_csv(
-                pa.py_buffer(lines),
-                arrow_csv.ReadOptions(column_names=names, block_size=max(1 << 20, 2_000 * len(names))),
-                arrow_csv.ParseOptions(delimiter=self.dialect.delimiter, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=texts, include_columns=list(texts)),
-            )
-        except pa.ArrowInvalid:
-            return None
-        return list(table.columns)
-
-    def scanned(self, unread: int, top: list[list[str]], schema: Schema | None) -> Table | None:
-        """All the rows of a large, regular file on disk. The last `unread` bytes taken from the stream begin them."""
+        The rows begin with the last `unread` bytes taken from the stream.
+        """
         layout, stream = self.layout, self.stream
-        if not isinstance(getattr(stream, "raw", None), io.FileIO) or os.fstat(stream.fileno()).st_size < SCAN_BYTES:
-            return None
         top = [row for row in top if len(row) == layout.width]
-        if (
-            not top
-            or layout.width == 1
-            or layout.spare
-            or self.dialect.delimiter not in DELIMITERS
-            or not self.dialect.is_simple
-        ):
+        if not isinstance(getattr(stream, "raw", None), io.FileIO) or not top or layout.width == 1 or layout.spare:
             return None
-        from rulegen.data.scanning import scan_file
-
-        file, start = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), stream.tell() - unread
+        resume, size = stream.tell(), os.fstat(stream.fileno()).st_size
+        if size < WHOLE_BYTES:
+            return None
+        stream.seek(max(size - 4_096, resume - unread))
+        tail = stream.read()
+        stream.seek(resume - unread)
+        block = stream.read(size - len(tail) + len(tail.rstrip(b"\r\n")) - stream.tell())
+        stream.seek(resume)
         sample = replace(self.empty, columns=text_columns(top, layout.width, large=False), rows=len(top))
-        columns = scan_file(file, start, self.dialect.delimiter, layout.width, _number_columns(sample, schema))
-        if columns is None:
-            return None
-        if left := [position for position, column in enumerate(columns) if column is None]:
-            tail = file[-4_096:]
-            texts = self._arrow_columns(
-                memoryview(file)[start : len(file) - len(tail) + len(tail.rstrip(b"\r\n"))], left
-            )
-            if texts is None:
-                return None
-            for position, column in zip(left, texts, strict=True):
-                columns[position] = column
-        return replace(self.empty, columns=columns, rows=len(columns[0])) if len(set(map(len, columns))) == 1 else None
+        columns = self._regular(block, _likely_types(sample, schema))
+        return None if columns is None else replace(self.empty, columns=columns, rows=len(columns[0]))
 
     def _irregular(self, block: bytes) -> tuple[list[list[str]], tuple[str, ...]]:
         """Reads on past the block's end if a quoted cell does."""
@@ -215,19 +200,57 @@ class _Parser:
         return RulegenError(f"Line {line:,} of {self.label} has {problem}.")
 
 
-def _number_columns(sample: Table, schema: Schema | None) -> list[int]:
-    """The columns that start as plain numbers, and whose exact text nothing will ask for."""
+def _likely_types(sample: Table, schema: Schema | None) -> list[str]:
+    """Each column's type for `_parse`. Whole numbers stay text, since a later row may show them to be codes."""
     options = sample.syntax.options
     features = () if schema is None else (*schema.features, schema.target)
     as_text = [*options.categorical, *",".join(options.categorical).split(","), *options.ordered]
     as_text += [feature.name for feature in features if feature.kind != "number" or feature.style]
-    excluded, doubted = set(map(name_key, as_text)), doubts_points(sample, None)
-    return [
-        position
-        for position, (name, cells) in enumerate(zip(sample.names, sample.columns, strict=True))
-        if options.decimal != "comma" and name_key(name) not in excluded
-        if are_plain(set(cells) - {""}, doubted) and not any(" " in cell or is_zero_led(cell) for cell in cells[:20])
-    ]
+    excluded, types = set(map(name_key, as_text)), []
+    for name, cells in zip(sample.names, sample.columns, strict=True):
+        distinct = set(cells) - {""}
+        if 2 * len(distinct) <= len(cells):
+            types.append("levels")
+        elif name_key(name) not in excluded and are_plain(sample, distinct, None):
+            types.append("number" if any(float(cell) % 1 > 0 for cell in distinct) else "text")
+        else:
+            types.append("text")
+    return types
+
+
+def _parse(lines: bytes, delimiter: str, types: Sequence[str], multiline: bool) -> list[Column] | None:
+    """Columns of "text", of "levels" or of "number"; None if a row or a cell does not fit."""
+    import pyarrow as pa
+    import pyarrow.csv as arrow_csv
+
+    kinds = {"text": pa.string(), "levels": pa.dictionary(pa.int32(), pa.string()), "number": pa.float64()}
+    typed = {str(position): kinds[kind] for position, kind in enumerate(types)}
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(lines),
+            arrow_csv.ReadOptions(column_names=list(typed), block_size=max(1 << 20, 2_000 * len(typed))),
+            arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=multiline),
+            arrow_csv.ConvertOptions(column_types=typed, null_values=[""]),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+    def unpacked(position: int) -> Column:
+        column, kind = table.column(position), types[position]
+        return (
+            column
+            if kind == "text"
+            else numbers_of(column)
+            if kind == "number"
+            else replace(levels_of(column), declared="")
+        )
+
+    return thread_map(unpacked, range(len(types)), None if "levels" in types or "number" in types else 1)
+
+
+def _count(block: bytes, byte: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
 
 
 def _may_hold_long_cell(block: bytes) -> bool:

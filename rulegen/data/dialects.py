@@ -33,6 +33,12 @@ class Dialect:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=self.strict)
 
+    def quotes_are_sound(self, lines: bytes) -> bool:
+        """Whether every quote opens a cell, closes one, or is doubled inside one."""
+        mark = re.escape(self.delimiter)
+        quoted = rf'(?<![^{mark}\n])(?:"[^"]*+")++(?![^{mark}\r\n])'
+        return re.fullmatch(rf'(?:[^"]*+{quoted})*+[^"]*+'.encode(), lines) is not None
+
     def top_rows(self, lines: list[str]) -> tuple[list[list[str]], list[int]]:
         """The first rows, read leniently, and the number of lines before each."""
         reader = replace(self, strict=False).reader(iter(lines))
@@ -59,7 +65,7 @@ def sniff(lines: list[str], delimiter: str | None) -> Dialect:
 
 def _likeliest_delimiter(lines: list[str]) -> str:
     """The one that cuts the most rows into the same number of cells."""
-    agreement = {}
+    agreement: dict[str, float] = {}
     for delimiter in (mark for mark in DELIMITERS if any(mark in line for line in lines[:50])):
         rows = [row for row in Dialect(delimiter, spaced=True).top_rows(lines)[0] if any(row)]
         widths = Counter(len(row) for row in rows if len(row) > 1)

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from rulegen.data.casting import cast_text
 from rulegen.data.categories import category_key, trimmed
 from rulegen.data.cells import Column, Levels, cells_of, levels_of, numbers_of, plain
 from rulegen.data.dataset import Dataset
 from rulegen.data.dates import without_times
 from rulegen.data.gaps import NO_NUMBER, Gaps
-from rulegen.data.numbers import UNREADABLE, cast_plain_text
+from rulegen.data.numbers import UNREADABLE
 from rulegen.data.preparing import THREADED_ROWS, is_missing, left_out, target_column
-from rulegen.data.styles import DATES, NUMBERS, doubts_points, settle
+from rulegen.data.styles import DATES, NUMBERS, settle
 from rulegen.data.table import Table, counted, listed, quoted
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.flat import Array
@@ -140,7 +141,7 @@ def _encode(table: Table, name: str, column: Column, feature: Feature, surprises
     markers = table.syntax.options.na
     if markers:
         feature = replace(feature, missing=(*feature.missing, *markers))
-    if feature.kind == "number" and (numbers := _plain_numbers(table, column, feature)) is not None:
+    if feature.kind == "number" and (numbers := _plain_numbers(table, name, column, feature)) is not None:
         return (
             np.where(np.isin(numbers, feature.missing_numbers), np.nan, numbers) if feature.missing_numbers else numbers
         )
@@ -150,7 +151,8 @@ def _encode(table: Table, name: str, column: Column, feature: Feature, surprises
         levels = _resolved(table, name, levels_of(without_times(column) if feature.kind == "date" else column), feature)
     if feature.kind == "category":
         unseen = len(feature.values)
-        codes = [_code(feature, cell) for cell in levels.cells]
+        known = feature.codes if not markers else {}
+        codes = [known[cell] if type(cell) is str and cell in known else _code(feature, cell) for cell in levels.cells]
         if unseen in codes:
             _count(surprises, feature, levels, [code == unseen for code in codes])
         return levels.recode(codes)
@@ -164,18 +166,13 @@ def _encode(table: Table, name: str, column: Column, feature: Feature, surprises
     return levels.spread(np.array(values, np.float64), np.nan, np.float64)
 
 
-def _plain_numbers(table: Table, column: Column, feature: Feature) -> Array | None:
+def _plain_numbers(table: Table, name: str, column: Column, feature: Feature) -> Array | None:
     numbers = numbers_of(column)
-    if numbers is not None or table.syntax.options.decimal == "comma":
-        return numbers
-    cast = cast_plain_text(column, NO_NUMBER, doubts_points(table, feature.style))
-    return None if cast is None else cast[0]
+    cast = cast_text(table, name, column, NO_NUMBER, feature.style) if numbers is None else None
+    return numbers if cast is None else cast.values
 
 
 def _code(feature: Feature, cell: Any) -> int:
-    code = feature.codes.get(cell) if type(cell) is str and cell not in feature.missing else None
-    if code is not None:
-        return code
     value = read_cell(feature, cell)
     return -1 if value is None else len(feature.values) if isinstance(value, Unseen) else feature.codes[text_of(value)]
 

@@ -36,7 +36,10 @@ class Gaps:
 
     def in_any_column(self, cell: Any) -> bool:
         if isinstance(cell, str):
-            return cell.strip() in self.texts
+            text = cell.strip()
+            return text in self.texts or bool(
+                self.numbers and PLAIN_NUMBER.fullmatch(text) and float(text) in self.numbers
+            )
         return is_null(cell) or text_of(cell) in self.texts
 
     def among_numbers(self, cell: Any) -> bool:
@@ -44,5 +47,5 @@ class Gaps:
 
     def listing(self, seen: list[Any], padded: bool) -> tuple[str, ...]:
         """What a feature lists as missing: the user's markers, and the gaps that training saw."""
-        texts = {cell.strip() if padded else cell for cell in seen if isinstance(cell, str)}
+        texts = {text for cell in seen if isinstance(cell, str) for text in (cell.strip(), "" if padded else cell)}
         return tuple(sorted(texts.union(self.markers) - {""}))

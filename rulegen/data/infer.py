@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from rulegen.data.casting import cast_text, has_zero_led
 from rulegen.data.categories import categorise
 from rulegen.data.cells import Column, Levels, levels_of, numbers_of
 from rulegen.data.dates import without_times
 from rulegen.data.gaps import NO_NUMBER, Gaps
-from rulegen.data.numbers import UNREADABLE, Readings, cast_plain_text, has_zero_led, is_zero_led, unit_of
-from rulegen.data.styles import DATES, NUMBERS, Notation, doubts_points, settle
+from rulegen.data.numbers import UNREADABLE, Readings, is_zero_led, unit_of
+from rulegen.data.styles import DATES, NUMBERS, Notation, settle
 from rulegen.data.table import Table, counted, listed, quoted
 from rulegen.errors import RulegenError
 from rulegen.rules.flat import Array
@@ -61,21 +62,21 @@ def type_column(
 
 def _plain_numbers(table: Table, name: str, column: Column, gaps: Gaps, forced: bool) -> Typed | None:
     """A column whose cells need not be looked at one by one."""
-    values, seen = numbers_of(column), list[str]()
+    values, seen, style = numbers_of(column), list[str](), ""
     is_text = values is None
     if values is None:
-        cast = None
-        if table.syntax.options.decimal != "comma":
-            cast = cast_plain_text(column, NO_NUMBER | gaps.texts, doubts_points(table, None))
+        cast = cast_text(table, name, column, NO_NUMBER | gaps.texts, None)
         if cast is None:
             return None
-        values, seen = cast
+        values, seen, style = cast
     if gaps.numbers:
         values = np.where(np.isin(values, gaps.numbers), np.nan, values)
     whole = (isinstance(column, np.ndarray) and column.dtype.kind in "iu") or _is_whole(values)
     if is_text and whole and not forced and has_zero_led(column):
         return None
-    return Typed(Feature(name, "number", missing=gaps.listing(seen, table.syntax.padded), whole=whole), values)
+    return Typed(
+        Feature(name, "number", missing=gaps.listing(seen, table.syntax.padded), whole=whole, style=style), values
+    )
 
 
 def _is_whole(values: Array) -> bool:
@@ -138,6 +139,11 @@ def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Nota
         what = f"{counted(int(levels.counts()[strays].sum()), 'other cell')} ({_examples(cells, strays)})"
         note = f"{name} is read as {feature.kind}s, with {what} as missing; --categorical keeps them all as categories."
     return Typed(feature, levels.spread(numbers, np.nan, np.float64), note)
+
+
+def are_words(sample: Sequence[Any], gaps: Gaps) -> bool:
+    """Whether a column with these cells can be neither numbers nor dates."""
+    return not any(_is_promising(sample, gaps, notation) for notation in (NUMBERS, DATES))
 
 
 def _is_promising(sample: Sequence[Any], gaps: Gaps, notation: Notation) -> bool:

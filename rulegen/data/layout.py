@@ -150,10 +150,12 @@ def _recurring(row: list[str], body: list[list[str]]) -> int:
 
 def _is_header(head: list[str], body: list[list[str]], known: set[str], schema: Schema | None, label: str) -> bool:
     named = known.intersection(map(name_key, head))
-    if schema is not None:
-        return bool(named) or not schema.header
+    if schema is not None and (named or not schema.header):
+        return True
     if any(not _is_value(head[j]) and head[j] not in NO_NUMBER for j in _value_columns(len(head), body)):
         return True
+    if schema is not None:
+        return False
     values = [head[j] for j in _value_columns(len(head), body) if _is_value(head[j])]
     recurring = _recurring(head, body)
     if (named and not recurring) or not (values or recurring > 0.7 * len(head)):
@@ -202,7 +204,7 @@ def _rows_where(table: Table, wanted: Sequence[str]) -> Array:
 
 
 def _rows_holding(column: Column, text: str) -> Array:
-    if isinstance(column, np.ndarray):  # Numbers that the scanner has parsed.
+    if isinstance(column, np.ndarray):  # Numbers that are already parsed.
         return np.flatnonzero(column[:0] if text else np.isnan(column))
     if is_arrow_text(column):
         import pyarrow.compute as pc
@@ -239,7 +241,9 @@ def _without_total(table: Table) -> Table:
         is_category = cells_of(table.columns[words[0]]).count(last[words[0]]) > 1
         is_total = not is_category and (has_blanks or any(_is_sum(table.columns[j], texts[j]) for j in texts))
     else:
-        is_total = not words and 0 not in texts and all(_is_sum(table.columns[j], texts[j]) for j in texts)
+        is_total = (
+            len(table) > 5 and not words and 0 not in texts and all(_is_sum(table.columns[j], texts[j]) for j in texts)
+        )
     if not is_total:
         return table
     return replace(table.take(np.arange(len(table) - 1)), notes=(*table.notes, "Skipped the last row, a total."))

@@ -1,13 +1,7 @@
 """Numbers as people write them: with thousands separators, decimal commas, currency and percent signs."""
 
 import re
-from collections.abc import Collection
-from typing import Any
 
-import numpy as np
-
-from rulegen.data.cells import LARGE, Column, cells_of, is_arrow_text, text_array
-from rulegen.rules.flat import Array
 from rulegen.rules.schema import PLAIN_NUMBER
 
 Readings = tuple[float | None, float | None]
@@ -30,7 +24,7 @@ _LOOKALIKES = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '") | 
 _DROP_GROUPS, _SWAP_MARKS = str.maketrans("", "", ", '"), str.maketrans(",", ".", ". '")
 _SIGNS = {"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}
 _LONGEST = 400
-_ZERO_LED = re.compile(r"\s*0[0-9]+\s*")
+ZERO_LED = re.compile(r"\s*0[0-9]+\s*")
 
 
 def read_number(text: str) -> Readings:
@@ -58,55 +52,10 @@ def unit_of(text: str) -> str:
 
 def is_zero_led(cell: object) -> bool:
     """Whether a cell is a code such as 02139, whose zero would be lost in a number."""
-    return isinstance(cell, str) and _ZERO_LED.fullmatch(cell) is not None
+    return isinstance(cell, str) and ZERO_LED.fullmatch(cell) is not None
 
 
 def _dressed(text: str) -> re.Match[str] | None:
     return (
         _DRESSED.fullmatch(text if text.isascii() else text.translate(_LOOKALIKES)) if len(text) <= _LONGEST else None
     )
-
-
-def are_plain(texts: Collection[str], prove_point: bool) -> bool:
-    """Whether these are plain numbers, and, if asked, one of them shows that a dot is no thousands separator."""
-    if not texts or not all(map(PLAIN_NUMBER.fullmatch, texts)):
-        return False
-    return not prove_point or any(read_number(text)[1] is None for text in texts)
-
-
-def cast_plain_text(column: Column, gaps: Collection[str], prove_point: bool) -> tuple[Array, list[str]] | None:
-    """The quick way through a long text column of many different plain numbers: its values, and the gaps met.
-
-    None if the column is anything else. `prove_point` is as for `are_plain`.
-    """
-    if len(column) < LARGE or not is_arrow_text(column):
-        return None
-    sample = {cell.strip(" ") for cell in cells_of(column, slice(256)) if cell is not None}.difference(gaps)
-    if len(sample) < 64 or not are_plain(sample, prove_point):
-        return None
-    import pyarrow.compute as pc
-
-    values = _cast(column)
-    if values is not None and (column.null_count or not np.isnan(values).any()):
-        return values, []
-    trimmed = pc.ascii_trim(column, " ")
-    is_gap = pc.is_in(trimmed, text_array(sorted(gaps)))
-    values = _cast(pc.if_else(is_gap, None, trimmed))
-    return None if values is None else (values, column.filter(is_gap).unique().to_pylist())
-
-
-def has_zero_led(column: Column) -> bool:
-    """Whether a column of Arrow text holds a code such as 02139."""
-    import pyarrow.compute as pc
-
-    suspects = column.filter(pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, " ")))
-    return bool(pc.any(pc.match_substring_regex(suspects, f"^{_ZERO_LED.pattern}$")).as_py())
-
-
-def _cast(column: Any) -> Array | None:
-    import pyarrow as pa
-
-    try:
-        return np.asarray(column.cast(pa.float64()).to_numpy())
-    except pa.ArrowInvalid:
-        return None

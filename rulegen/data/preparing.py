@@ -154,11 +154,12 @@ def _features(
 ) -> tuple[list[Typed], dict[str, str]]:
     """The columns to learn from, and for each of the others the reason why not."""
 
-    def examine(name: str) -> tuple[Typed, str | None]:
-        typed = type_column(
-            table, name, table.column(name), gaps, roles.wanted.get(name, ""), roles.orders.get(name, ())
-        )
-        if not sift or name in roles.kept:
+    def examine(name: str) -> tuple[Typed | None, str | None]:
+        column, sifted = table.column(name), sift and name not in roles.kept
+        if sifted and (reason := triage.plainly_identifies_rows(column, gaps)):
+            return None, reason
+        typed = type_column(table, name, column, gaps, roles.wanted.get(name, ""), roles.orders.get(name, ()))
+        if not sifted:
             return typed, None
         leads_unnamed = table.headerless and not table.syntax.typed and name == table.names[0] and not table.declared
         return typed, triage.lacks_variety(typed) or triage.identifies_rows(typed, leads_unnamed, table.share)
@@ -168,8 +169,8 @@ def _features(
     if all(reason for _, reason in examined):
         # With nothing else to learn from, a run of numbers is the measurement that the table is about.
         examined = [(typed, None if reason == triage.ROW_NUMBER else reason) for typed, reason in examined]
-    reasons = {typed.feature.name: reason for typed, reason in examined if reason}
-    return [typed for typed, reason in examined if not reason], roles.excluded | reasons
+    reasons = {name: reason for name, (_, reason) in zip(names, examined, strict=True) if reason}
+    return [typed for typed, reason in examined if typed and not reason], roles.excluded | reasons
 
 
 def _decisions(features: list[Typed], set_aside: tuple[tuple[str, str], ...]) -> list[str]:

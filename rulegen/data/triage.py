@@ -1,10 +1,13 @@
 """Spots the columns that cannot help a model on new rows: ids, names, free text, and those that never vary."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from rulegen.data.infer import Typed
+from rulegen.data.cells import Column, cells_of, is_arrow_text, take
+from rulegen.data.gaps import Gaps
+from rulegen.data.infer import Typed, are_words
 from rulegen.data.table import numbered_name
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import Feature
@@ -43,6 +46,16 @@ def identifies_rows(typed: Typed, leads_unnamed: bool, share: float) -> str | No
     return None
 
 
+def plainly_identifies_rows(column: Column, gaps: Gaps) -> str | None:
+    """As `identifies_rows` for a long column of texts that all differ, without the cost of making them categories."""
+    if len(column) < 10_000 or not is_arrow_text(column) or len(set(cells_of(column, slice(100)))) < 100:
+        return None
+    sample = cells_of(take(column, np.arange(0, len(column), len(column) // 200)))
+    if not are_words(sample, gaps) or len(column.unique()) < 0.99 * len(column):
+        return None
+    return _description(sample, 1.0)
+
+
 def is_named_as_id(name: str) -> bool:
     words = [word.lower() for word in _WORDS.findall(name)]
     if not words:
@@ -64,7 +77,10 @@ def _text_identifier(feature: Feature, codes: Array, declared: bool) -> str | No
     all_differ = novel == 1 and rows >= (_LEAST_NAMED if named else _LEAST_TEXT)
     if not all_differ and not (rows >= _LEAST_MOSTLY and novel > (0.9 if declared else 0.6)):
         return None
-    sample = feature.values[:: distinct // 100 + 1]
+    return _description(feature.values[:: distinct // 100 + 1], novel)
+
+
+def _description(sample: Sequence[object], novel: float) -> str:
     words = sum(len(str(value).split()) for value in sample) / len(sample)
     return "free text" if words > 5 else "names" if words >= 2 else "an id" if novel > 0.9 else "nearly all different"
 
@@ -74,7 +90,7 @@ def _number_identifier(feature: Feature, values: Array, leads_unnamed: bool, sha
     top = values[:32].tolist()
     if not named and not leads_unnamed and len(set(top)) < len(top):
         return None
-    rows = len(values) - np.count_nonzero(np.isnan(values))
+    rows = len(values) - int(np.count_nonzero(np.isnan(values)))
     if rows < _LEAST_NAMED:
         return None
     low = float(np.fmin.reduce(values))

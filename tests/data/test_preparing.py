@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rulegen.data import DataOptions, leak_notes, prepare, read_table
+from rulegen.data import DataOptions, labelled, leak_notes, prepare, read_table
 from rulegen.errors import RulegenError
 from tests.tables import assert_same_data, csv_text, prepared, saved, values
 
@@ -202,13 +202,17 @@ def test_long_columns_read_as_short_ones_do_in_any_row_order(tmp_path):
         "stray": lambda: "oops" if rng.random() < 0.001 else str(rng.randrange(9_999)),
         "zip": lambda: "02139" if rng.random() < 0.001 else str(rng.randrange(10_000, 10_400)),
         "at": lambda: f"{rng.randint(1, 28)}/3/2024 {rng.randrange(24)}:{rng.randrange(10, 60)}",
+        "comma": lambda: rng.choice(["-", *[f"{rng.gauss(0, 9):.2f}".replace(".", ",")] * 30]),
+        "id": lambda: f"C{rng.getrandbits(60):x}",
         "word": lambda: rng.choice(["yes", "Yes", "no", "?"]),
         "y": lambda: rng.choice("ab"),
     }
-    rows = [[make() for make in makers.values()] for _ in range(9_000)]
+    rows = [[make() for make in makers.values()] for _ in range(10_000)]
     from_file = prepared(saved(tmp_path, csv_text([list(makers), *rows])))
-    assert [feature.kind[0] for feature in from_file.schema.features] == list("nnncdc")
+    assert [feature.kind[0] for feature in from_file.schema.features] == list("nnncdnc")
     from_lists = prepared([dict(zip(makers, row, strict=True)) for row in rows])
     assert_same_data(from_file, from_lists)
+    assert_same_data(labelled(read_table(tmp_path / "table.csv"), from_file.schema, range(7)), from_file)
+    assert from_file.schema.set_aside == from_lists.schema.set_aside == (("id", "an id"),)
     assert from_file.schema.features == from_lists.schema.features
     assert prepared(saved(tmp_path, csv_text([list(makers), *sorted(rows)]))).schema == from_file.schema
