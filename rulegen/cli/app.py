@@ -38,7 +38,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _app(arguments: Sequence[str]) -> typer.Typer:
-    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+    settings = {"help_option_names": ["-h", "--help"]}
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, context_settings=settings)
     app.callback(epilog=_epilog(EXAMPLES))(_top)
     # Only the command that was asked for is imported, with its libraries.
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:

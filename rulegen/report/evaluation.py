@@ -9,7 +9,7 @@ import numpy as np
 
 from rulegen.report.metrics import Z_95, Confusion, Errors, Score, auc_of, score_of, share
 from rulegen.report.model_text import ranked
-from rulegen.report.rule_table import Rule, RuleTable
+from rulegen.report.rule_table import Rule, rules_of
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.runtime import Predictions, Predictor
@@ -83,11 +83,23 @@ class Evaluation:
         return math.isclose(self.score.baseline_rmse, trained.deviation or 0.0, rel_tol=1e-3)
 
     @cached_property
-    def rules(self) -> list[RuleCheck]:
+    def holding(self) -> Array:
+        """For each rule, whether it does about as well as in training, or better. Empty for an ensemble."""
         if self.tally is None:
-            return []
-        check = _check_precision if self.model.schema.classes else _check_error
-        return [check(rule, self.tally, self.model) for rule in RuleTable(self.model)]
+            return np.empty(0, bool)
+        with np.errstate(all="ignore"):  # a rule without rows, then or now, gives NaN, which is no evidence against it
+            return ~(_less_precise if self.model.schema.classes else _biased)(self.model, self.tally)
+
+    @cached_property
+    def rules(self) -> list[RuleCheck]:
+        return [] if self.tally is None else list(map(self.check, rules_of(self.model)))
+
+    def check(self, rule: Rule) -> RuleCheck:
+        assert self.tally is not None
+        leaf = rule.id - 1
+        rows = int(self.tally.rows[leaf])
+        means = (None if sums is None else share(sums[leaf], rows) for sums in (self.tally.correct, self.tally.error))
+        return RuleCheck(rule, rows, bool(self.holding[leaf]), *means)
 
     def to_dict(self) -> dict[str, Any]:
         rules = [_record(check, bool(self.model.schema.classes)) for check in self.rules]
@@ -139,30 +151,27 @@ def _tally(model: RuleModel, actual: Array, answers: Predictions) -> Tally | Non
         return Tally(rows, None, np.bincount(leaves, errors, count), np.bincount(leaves, errors**2, count))
 
 
-def _check_precision(rule: Rule, tally: Tally, _: RuleModel) -> RuleCheck:
-    """A two-proportion test of the new precision against the old."""
-    assert tally.correct is not None
-    rows, correct = int(tally.rows[rule.id - 1]), int(tally.correct[rule.id - 1])
-    precision = share(correct, rows)
-    if precision is None or rule.precision is None:
-        return RuleCheck(rule, rows, True, precision)
-    pooled = (correct + (rule.correct or 0)) / (rows + rule.rows)
-    noise = Z_95 * math.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / rule.rows))
-    return RuleCheck(rule, rows, rule.precision - precision <= max(noise, _LEAST_DROP), precision)
+def _less_precise(model: RuleModel, tally: Tally) -> Array:
+    """A two-proportion test of each rule's new precision against its old."""
+    leaves = model.members[0].leaves
+    if tally.correct is None or leaves.formulas or not leaves.stats.size:
+        return np.zeros(len(tally.rows), bool)
+    correct = leaves.stats[np.arange(len(leaves.rows)), leaves.labels]
+    pooled = (correct + tally.correct) / (leaves.rows + tally.rows)
+    noise = Z_95 * np.sqrt(pooled * (1 - pooled) * (1 / leaves.rows + 1 / tally.rows))
+    return np.asarray(correct / leaves.rows - tally.correct / tally.rows > np.maximum(noise, _LEAST_DROP))
 
 
-def _check_error(rule: Rule, tally: Tally, model: RuleModel) -> RuleCheck:
-    """Welch's test that the rule's errors still average zero."""
-    assert tally.error is not None and tally.squared_error is not None
-    rows = int(tally.rows[rule.id - 1])
-    error = share(tally.error[rule.id - 1], rows)
-    if error is None or rows < 2:
-        return RuleCheck(rule, rows, True, error=error)
-    variance = max(float(tally.squared_error[rule.id - 1]) - rows * error * error, 0.0) / (rows - 1)
-    then = (rule.support.deviation or 0.0) / math.sqrt(max(rule.rows, 1))
-    noise = Z_95 * math.hypot(math.sqrt(variance / rows), then)
-    least = max(_LEAST_SHIFT * (model.support.deviation or 0.0), 1e-9 * abs(rule.support.mean or 0.0))
-    return RuleCheck(rule, rows, abs(error) <= max(noise, least), error=error)
+def _biased(model: RuleModel, tally: Tally) -> Array:
+    """Welch's test that each rule's errors still average zero."""
+    leaves = model.members[0].leaves
+    if tally.error is None or tally.squared_error is None or not leaves.stats.size:
+        return np.zeros(len(tally.rows), bool)
+    (means, deviations), error = leaves.stats.T, tally.error / tally.rows
+    variance = np.maximum(tally.squared_error - tally.rows * error**2, 0) / (tally.rows - 1)
+    noise = Z_95 * np.sqrt(variance / tally.rows + deviations**2 / leaves.rows)
+    least = np.maximum(_LEAST_SHIFT * (model.support.deviation or 0.0), 1e-9 * np.abs(means))
+    return np.asarray(np.abs(error) > np.maximum(noise, least))
 
 
 def _record(check: RuleCheck, classes: bool) -> dict[str, Any]:
@@ -171,9 +180,7 @@ def _record(check: RuleCheck, classes: bool) -> dict[str, Any]:
         {"precision": check.precision, "training_precision": rule.precision} if classes else {"mean_error": check.error}
     )
     return {
-        "rule": rule.id,
-        "conditions": rule.text,
-        "prediction": rule.outcome if rule.prediction is None else rule.prediction,
+        **{key: rule[key] for key in ("rule", "conditions", "prediction")},
         "rows": check.rows,
         "training_rows": rule.rows,
         **figures,

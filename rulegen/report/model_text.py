@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from rich.cells import cell_len
 
 from rulegen.report.layout import Page, Row, column_widths, interval, pad, percent, table_width
@@ -89,18 +90,18 @@ def tree_lines(
 
 
 def rule_lines(model: RuleModel, page: Page, limits: Limits = FULL, member: int = 0) -> list[str]:
-    rules, first_match = list(rules_of(model, member)), is_first_match(model, member)
+    rows, first_match = model.members[member].leaves.rows, is_first_match(model, member)
     # A sample of a large tree need not be as long as a list that can be read to its end.
-    sample = limits.rules and not first_match and len(rules) > limits.rules
-    shown = most_telling(rules, _SAMPLE_RULES if sample else limits.rules, first_match)
-    title = f"Tree {member + 1}: {counted(len(rules), 'rule')}" if model.is_ensemble else size_words(model)
+    sample = limits.rules and not first_match and len(rows) > limits.rules
+    shown = most_telling(model, _SAMPLE_RULES if sample else limits.rules, member)
+    title = f"Tree {member + 1}: {counted(len(rows), 'rule')}" if model.is_ensemble else size_words(model)
     lines = page.heading(title, "training rows" + "; the first rule that holds applies" * first_match)
     wording, watched = Wording(model.schema, True, limits.values), watched_class(model)
     texts, figures = [rule.words(wording) for rule in shown], [rule_figures(rule, model, watched) for rule in shown]
     lines += rule_grid(page, shown, texts, list(figures[0]), [list(row.values()) for row in figures])
-    if len(shown) < len(rules):
-        covered = percent(share(sum(rule.rows for rule in shown), sum(rule.rows for rule in rules)), 0)
-        more = counted(len(rules) - len(shown), "more rule")
+    if len(shown) < len(rows):
+        covered = percent(share(sum(rule.rows for rule in shown), rows.sum()), 0)
+        more = counted(len(rows) - len(shown), "more rule")
         lines += page.wrap(f"... and {more}; the {len(shown)} above take {covered} of the rows")
     return lines + star_note(texts, page)
 
@@ -145,11 +146,11 @@ def importance_lines(importance: dict[str, float], source: str, page: Page, limi
     return [*page.heading("Importance", source), *page.table(("", "", ""), rows, "<><"), *more]
 
 
-def most_telling(rules: list[Rule], count: int | None, first_match: bool) -> list[Rule]:
+def most_telling(model: RuleModel, count: int | None, member: int = 0) -> list[Rule]:
     """At most `count` rules: the start of a list, whose later rules mean little alone, or a tree's largest."""
-    if count is None or len(rules) <= count or first_match:
-        return rules[:count]
-    return sorted(sorted(rules, key=lambda rule: -rule.rows)[:count], key=lambda rule: rule.id)
+    rows = model.members[member].leaves.rows
+    order = np.arange(len(rows)) if is_first_match(model, member) else np.argsort(-rows, kind="stable")
+    return list(rules_of(model, member, order[:count] + 1))
 
 
 def watched_class(model: RuleModel) -> int | None:

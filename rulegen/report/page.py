@@ -16,7 +16,6 @@ from rulegen.report.evaluation import Evaluation
 from rulegen.report.fitting import Fitting
 from rulegen.report.layout import decimal, interval, percent
 from rulegen.report.metrics import Confusion, Score
-from rulegen.report.rule_table import rules_of
 from rulegen.report.summary import model_sentences, score_sentences
 from rulegen.rules import flat
 from rulegen.rules.ast import Leaf, Scores
@@ -83,7 +82,7 @@ def notebook_html(model: RuleModel) -> str:
 
 def _rules(model: RuleModel, most: int, evaluation: Evaluation | None = None) -> dict[str, Any]:
     first_match, wording = is_first_match(model), Wording(model.schema, True, _MOST_VALUES)
-    rules = [] if model.is_ensemble else model_text.most_telling(list(rules_of(model)), most, first_match)
+    rules = [] if model.is_ensemble else model_text.most_telling(model, most)
     long = len(rules) > _READABLE_RULES
     if long and not first_match:
         rules.sort(key=lambda rule: -rule.rows)
@@ -98,7 +97,7 @@ def _rules(model: RuleModel, most: int, evaluation: Evaluation | None = None) ->
         "starred": any(text.endswith("*") for texts in conditions.values() for text in texts),
         "first_match": first_match,
         "watched": model_text.watched_class(model),
-        "checks": evaluation.rules if evaluation else [],
+        "checks": {rule.id: evaluation.check(rule) for rule in rules} if evaluation else {},
     }
 
 

@@ -1,20 +1,20 @@
 """Finds the most honest score that the report of a saved model can give."""
 
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 import numpy as np
 
 from rulegen.data import Table, labelled
 from rulegen.errors import RulegenError
-from rulegen.learn import learn
+from rulegen.learn import learn_with_record
 from rulegen.learn.options import Progress, parse_options
 from rulegen.report.evaluation import evaluate, recorded_score
 from rulegen.report.fitting import Fitting
 from rulegen.report.page import report_html
-from rulegen.report.validation import Validation, cross_validate
+from rulegen.report.validation import Validation, cross_validate, out_of_bag
+from rulegen.rules.flat import Tree
 from rulegen.rules.model import RuleModel
-from rulegen.rules.paths import count_conditions
-from rulegen.runtime import Predictor
 
 
 def report_on(
@@ -38,8 +38,17 @@ def _validated_again(model: RuleModel, table: Table, progress: Progress | None) 
         dataset = labelled(table, model.schema, range(len(model.schema.features)))
     except RulegenError:  # made by hand, or the table lacks a column that training had
         return None
-    again = learn(dataset, options, progress)
-    given, expected = (Predictor(each).predict(dataset.columns, len(dataset)).values for each in (model, again))
-    if count_conditions(again) != count_conditions(model) or not np.array_equal(given, expected):
+    again = learn_with_record(dataset, options, progress)
+    if not all(map(_same, model.members, again.model.members)) or len(model.members) != len(again.model.members):
         return None
-    return cross_validate(dataset, options, progress=progress)
+    return out_of_bag(dataset, again) or cross_validate(dataset, options, progress=progress)
+
+
+def _same(first: Tree, second: Tree) -> bool:
+    parts = attrgetter("end", "leaves.rows", "leaves.scores", "conditions.low", "conditions.high", "conditions.codes")
+    return all(map(np.array_equal, parts(first), parts(second))) and _outputs(first) == _outputs(second)
+
+
+def _outputs(tree: Tree) -> object:
+    """What a single tree predicts besides its scores. An ensemble's leaves keep no statistics, and need no labels."""
+    return tree.leaves.formulas, tree.leaves.labels.tolist() if tree.leaves.stats.size else None

@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
 from rulegen.data import inert
 from rulegen.report.metrics import share, wilson_interval
-from rulegen.rules.ast import Condition, Formula, Scores, Support
+from rulegen.rules.ast import Formula, Scores
+from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.rules.paths import Path, is_first_match, paths
 from rulegen.rules.schema import Value, text_of
@@ -20,29 +20,34 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True)
-class Rule:
-    """One leaf. Every figure is a plain count of training rows, or a ratio of them."""
+class Rule(Mapping[str, Any]):
+    """One leaf. Every figure is a plain count of training rows, or a ratio of them.
 
-    id: int
-    conditions: tuple[Condition, ...] = field(repr=False)
-    prediction: Value | float | None
-    """None where the leaf has a formula, or adds to a boosted score."""
-    outcome: str
-    """The prediction, formula or score in words."""
-    support: Support
-    wording: Wording = field(repr=False)
-    correct: int | None = None
-    """The rule's training rows that have the class which it predicts."""
-    recall: float | None = None
-    lift: float | None = None
-    """Precision over the class's share of all training rows."""
-    tree: int | None = None
-    """The member of an ensemble, counted from 1."""
+    As a mapping it is its row of the rule table, so that `pandas.DataFrame(model.rules)` is that table.
+    """
+
+    def __init__(self, model: RuleModel, member: int, path: Path, class_rows: list[int]) -> None:
+        self._model, self._member, self._output, self._class_rows = model, member, path.leaf.output, class_rows
+        self.id, self.conditions, self.support = path.leaf.id, path.conditions, path.leaf.support
+        self.rows = self.support.rows
+        self._label = self._output.label if isinstance(self._output, Scores) and not model.is_ensemble else None
 
     @property
-    def rows(self) -> int:
-        return self.support.rows
+    def prediction(self) -> Value | float | None:
+        """None where the leaf has a formula, or gives class scores in an ensemble."""
+        if self._label is not None:
+            return self._model.schema.classes[self._label]
+        return None if isinstance(self._output, Scores | Formula) else self._output
+
+    @cached_property
+    def outcome(self) -> str:
+        """The prediction, formula or score in words."""
+        return outcome_words(self._model, self._output, self._member)
+
+    @property
+    def correct(self) -> int | None:
+        """The rule's rows that have the class which it predicts."""
+        return self.support.counts[self._label] if self._label is not None and self.support.counts else None
 
     @property
     def precision(self) -> float | None:
@@ -54,15 +59,49 @@ class Rule:
         return wilson_interval(self.correct, self.rows) if self.correct is not None and self.rows else None
 
     @property
+    def recall(self) -> float | None:
+        if self.correct is None or self._label is None:
+            return None
+        return share(self.correct, self._class_rows[self._label])
+
+    @property
+    def lift(self) -> float | None:
+        """Precision over the class's share of all training rows."""
+        return None if self.recall is None else share(self.recall * sum(self._class_rows), self.rows)
+
+    @property
     def text(self) -> str:
         """The conditions in full."""
-        return self.words(self.wording)
+        return self.words(Wording(self._model.schema))
 
     def words(self, wording: Wording) -> str:
         return wording.rule(self.conditions) or ("always" if self.id == 1 else "otherwise")
 
-    def __str__(self) -> str:
-        return f"{'if ' * bool(self.conditions)}{self.text}{' then' * bool(self.conditions)} {self.outcome}"
+    def __repr__(self) -> str:
+        return f"if {self.text} then {self.outcome}" if self.conditions else f"{self.text} {self.outcome}"
+
+    def __getitem__(self, key: str) -> Any:
+        return self._record[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._record)
+
+    def __len__(self) -> int:
+        return len(self._record)
+
+    @cached_property
+    def _record(self) -> dict[str, Any]:
+        classes, support = self._model.schema.classes, self.support
+        prediction = self.outcome if self.prediction is None else self.prediction
+        record = {"rule": self.id, "conditions": self.text, "prediction": prediction, "rows": self.rows}
+        if self._model.is_ensemble:
+            return {"tree": self._member + 1, **record}
+        if not classes:
+            return record | {"mean": support.mean, "deviation": support.deviation}
+        low, high = self.interval or (None, None)
+        figures = {"precision": self.precision, "precision_low": low, "precision_high": high}
+        counts = {f"rows_{text_of(label)}": count for label, count in zip(classes, support.counts, strict=False)}
+        return record | figures | {"recall": self.recall, "lift": self.lift} | counts
 
 
 class RuleTable(Sequence[Rule]):
@@ -105,7 +144,7 @@ class RuleTable(Sequence[Rule]):
         return notebook_html(self.model)
 
     def to_records(self) -> list[dict[str, Any]]:
-        return [record_of(rule, self.model) for rule in self]
+        return [dict(rule) for rule in self]
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -113,23 +152,9 @@ class RuleTable(Sequence[Rule]):
         return pd.DataFrame(self.to_records())
 
 
-def rules_of(model: RuleModel, member: int = 0) -> Iterator[Rule]:
-    wording, totals = Wording(model.schema), model.members[member].leaves.stats.sum(axis=0).tolist()
-    return (_rule(model, member, path, wording, totals) for path in paths(model, member))
-
-
-def record_of(rule: Rule, model: RuleModel) -> dict[str, Any]:
-    """One row of the rule table."""
-    prediction = rule.outcome if rule.prediction is None else rule.prediction
-    record = {"rule": rule.id, "conditions": rule.text, "prediction": prediction, "rows": rule.rows}
-    if model.is_ensemble:
-        return {"tree": rule.tree, **record}
-    if not model.schema.classes:
-        return record | {"mean": rule.support.mean, "deviation": rule.support.deviation}
-    low, high = rule.interval or (None, None)
-    figures = {"precision": rule.precision, "precision_low": low, "precision_high": high}
-    counts = {f"rows_{text_of(c)}": count for c, count in zip(model.schema.classes, rule.support.counts, strict=False)}
-    return record | figures | {"recall": rule.recall, "lift": rule.lift} | counts
+def rules_of(model: RuleModel, member: int = 0, ids: Array | None = None) -> Iterator[Rule]:
+    class_rows = model.members[member].leaves.stats.sum(axis=0).tolist() if model.schema.classes else []
+    return (Rule(model, member, path, class_rows) for path in paths(model, member, ids))
 
 
 def csv_text(records: Sequence[dict[str, Any]]) -> str:
@@ -152,20 +177,3 @@ def markdown(records: Sequence[dict[str, Any]]) -> str:
     header = list(records[0])
     rows = [map(cell, header), ["---"] * len(header), *(map(cell, record.values()) for record in records)]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-def _rule(model: RuleModel, member: int, path: Path, wording: Wording, totals: list[int]) -> Rule:
-    leaf, classes = path.leaf, model.schema.classes
-    output, support = leaf.output, leaf.support
-    prediction: Value | float | None = None
-    correct = recall = lift = None
-    if isinstance(output, Scores):
-        if not model.is_ensemble:
-            prediction = classes[output.label]
-        if support.counts:
-            correct, everywhere = support.counts[output.label], totals[output.label]
-            recall, lift = share(correct, everywhere), share(correct * sum(totals), support.rows * everywhere)
-    elif not isinstance(output, Formula):
-        prediction = output
-    outcome, tree = outcome_words(model, output, member), member + 1 if model.is_ensemble else None
-    return Rule(leaf.id, path.conditions, prediction, outcome, support, wording, correct, recall, lift, tree)

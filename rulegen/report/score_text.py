@@ -8,6 +8,7 @@ from rulegen.report.evaluation import Evaluation, RuleCheck
 from rulegen.report.layout import Page, decimal, interval, percent
 from rulegen.report.metrics import Confusion, Score, wilson_interval
 from rulegen.report.model_text import BRIEF, Limits, rule_grid, star_note
+from rulegen.report.rule_table import rules_of
 from rulegen.rules.model import RuleModel
 from rulegen.rules.wording import Wording, amount_words, counted, value_words
 
@@ -108,20 +109,20 @@ def _class_lines(score: Confusion, page: Page) -> list[str]:
 
 
 def _check_lines(evaluation: Evaluation, page: Page, limits: Limits) -> list[str]:
-    checks, schema = evaluation.rules, evaluation.model.schema
-    if not checks:
+    tally, holding, schema = evaluation.tally, evaluation.holding, evaluation.model.schema
+    if tally is None:
         return []
-    telling = sorted(checks, key=lambda check: (check.holds, -check.rows))[: limits.rules]
-    shown = sorted(telling, key=lambda check: check.rule.id)
+    telling = np.lexsort([-tally.rows, holding])[: limits.rules]
+    shown = list(map(evaluation.check, rules_of(evaluation.model, ids=telling + 1)))
     wording = Wording(schema, True, limits.values)
     texts = [check.rule.words(wording) for check in shown]
-    broken = sum(not check.holds for check in checks)
+    broken = int((~holding).sum())
     names = ["Rows", "Precision" if schema.classes else "Mean error", "In training", *[""] * bool(broken)]
     figures = [_check_figures(check, bool(schema.classes))[: len(names)] for check in shown]
     lines = page.heading("Rules", "on these rows, beside the training rows")
     lines += rule_grid(page, [check.rule for check in shown], texts, names, figures)
-    if len(shown) < len(checks):
-        lines += page.wrap(f"... and {counted(len(checks) - len(shown), 'more rule')}; --all or --json lists them")
+    if len(shown) < len(holding):
+        lines += page.wrap(f"... and {counted(len(holding) - len(shown), 'more rule')}; --all or --json lists them")
     lines += star_note(texts, page)
     if broken:
         verb = "holds: it does" if broken == 1 else "hold: they do"

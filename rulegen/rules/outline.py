@@ -1,11 +1,12 @@
 """A tree in reading order with a label on every branch, folded to a size: what text, page and plot all draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulegen.rules.ast import Decision, Leaf, Node, Test
+from rulegen.rules.ast import Decision, Node, Test
 from rulegen.rules.flat import Tree
+from rulegen.rules.folding import fold_below
 from rulegen.rules.model import RuleModel
 from rulegen.rules.paths import children, is_first_match
 from rulegen.rules.wording import Wording
@@ -21,7 +22,7 @@ class Branch:
     last: bool
     """Whether this is its parent's last child."""
     folded: int = 0
-    """The rules below a decision that is not opened."""
+    """The rules below a decision that is not opened, whose node then has only its support."""
 
 
 def depth_within(tree: Tree, nodes: int) -> int:
@@ -31,21 +32,18 @@ def depth_within(tree: Tree, nodes: int) -> int:
 
 def outline(model: RuleModel, wording: Wording, member: int = 0, depth: int | None = None) -> list[Branch]:
     """Every node down to `depth`, where decisions are folded."""
-    tree, exact = model.members[member], not is_first_match(model, member)
-    leaves_before = np.append(0, np.cumsum(tree.is_leaf))
+    part, exact = fold_below(model.members[member], model.schema, depth), not is_first_match(model, member)
     branches: list[Branch] = []
-    position = 0
-    stack: list[tuple[int, Test | None, Node, bool]] = [(0, None, model.root(member), True)]
+    stack: list[tuple[int, Test | None, Node, bool]] = [(0, None, part.root, True)]
     while stack:
         level, test, node, last = stack.pop()
         label = wording.test(test) if test else "otherwise" if level else ""
-        if isinstance(node, Decision) and level != depth:
-            below = children(node, exact)
-            stack.extend((level + 1, *child, n == 0) for n, child in enumerate(reversed(below)))
-            branches.append(Branch(level, label, node, last))
-            position += 1
+        folded = 0
+        if isinstance(node, Decision):
+            stack.extend((level + 1, *child, n == 0) for n, child in enumerate(reversed(children(node, exact))))
+        elif part.sizes[node.id - 1] > 1:
+            folded, node = part.sizes[node.id - 1], Decision((), node, node.support)
         else:
-            rules = 0 if isinstance(node, Leaf) else int(leaves_before[tree.end[position]] - leaves_before[position])
-            branches.append(Branch(level, label, node, last, rules))
-            position = int(tree.end[position])
+            node = replace(node, id=part.ids[node.id - 1])
+        branches.append(Branch(level, label, node, last, folded))
     return branches

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from rulegen.rules import flat
 from rulegen.rules.ast import Column, Condition, Decision, In, Leaf, Missing, Node, Range, Term, Test, conditions_of
+from rulegen.rules.flat import Array
+from rulegen.rules.folding import fold_around
 from rulegen.rules.model import RuleModel
 
 
@@ -37,10 +39,18 @@ def is_first_match(model: RuleModel, member: int = 0) -> bool:
     return bool((terms[tree.test_start[branches]] != terms[tree.test_start[tree.end[branches]]]).any())
 
 
-def paths(model: RuleModel, member: int = 0, root: Node | None = None) -> Iterator[Path]:
-    """A member's rules in the order of their ids. Pass its `root` if that is already built."""
+def paths(model: RuleModel, member: int = 0, ids: Array | None = None) -> Iterator[Path]:
+    """A member's rules, or those with these ids, in the order of their ids."""
     exact = not is_first_match(model, member)
-    stack: list[tuple[Node, Mapping[Term, Condition], Test | None]] = [(root or model.root(member), {}, None)]
+    if ids is None:
+        return _paths(model.root(member), exact)
+    part, wanted = fold_around(model.members[member], model.schema, ids), set(ids.tolist())
+    numbered = ((part.ids[path.leaf.id - 1], path) for path in _paths(part.root, exact))
+    return (Path(path.conditions, replace(path.leaf, id=number)) for number, path in numbered if number in wanted)
+
+
+def _paths(root: Node, exact: bool) -> Iterator[Path]:
+    stack: list[tuple[Node, Mapping[Term, Condition], Test | None]] = [(root, {}, None)]
     while stack:
         node, above, test = stack.pop()
         merged = dict(above)
