@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rulegen import warehouse
 from rulegen.data import DataOptions, Dataset, Encoded, Table, encode, labelled, plain_rows, read_table
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.files import FilePath, write_atomically
@@ -16,6 +17,7 @@ from rulegen.rules.model import RuleModel
 from rulegen.rules.paths import count_conditions, count_rules
 from rulegen.runtime import Predictor
 from rulegen.runtime.one_row import RowWalker
+from rulegen.warehouse.sources import in_engine, is_lazy_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,18 +99,25 @@ class Model:
 
         return _series(training_importance(self.ast))
 
-    def predict(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Array:
-        """Each row's label, in its own type, or its number."""
+    def predict(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Any:
+        """An array of each row's label, in its own type, or its number.
+
+        A Spark DataFrame or DuckDB relation stays one, and gains a column `prediction`.
+        """
         if type(data) is dict and not reading and (value := self._walker.predict(data)) is not None:
             return self.classes.take([int(value)]) if len(self.classes) else np.array([value])
+        if is_lazy_frame(data):
+            return warehouse.predict(self.ast, data)
         _, encoded = self._read(data, reading)
         values = self._predictor.predict(encoded.columns, encoded.rows, jobs).values
         return self.classes.take(values) if len(self.classes) else values
 
-    def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Any) -> "pd.DataFrame":
-        """Each row's probability of each class."""
+    def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Any:
+        """A DataFrame of each row's probability of each class. A lazy frame gains them as columns."""
         if not len(self.classes):
             raise RulegenError(f"The model predicts the number {self.target!r}, so it has no probabilities.")
+        if is_lazy_frame(data):
+            return warehouse.predict(self.ast, data, proba=True)
         _, encoded = self._read(data, reading)
         answers = self._predictor.predict(encoded.columns, encoded.rows, jobs, proba=True)
         return _frame(answers.probabilities, self.classes, data)
@@ -145,10 +154,16 @@ class Model:
         base = np.full(encoded.rows, self._explainer.base(output))
         return _frame(np.column_stack([parts, base]), [*self.ast.schema.positions, "(base)"], data)
 
-    def evaluate(self, data: Any, **reading: Any) -> "Evaluation":
-        """The score on rows whose target is known, as a whole and rule by rule."""
+    def evaluate(self, data: Any = None, **reading: Any) -> "Evaluation":
+        """The score on rows whose target is known, as a whole and rule by rule. `db` and the rest are as in `fit`."""
         from rulegen.report.evaluation import evaluate
 
+        if is_remote(data, place := take_place(reading)):
+            from rulegen import remote
+
+            evaluation = remote.evaluate(self.ast, data, place, data_options(reading))
+            warn(evaluation.notes, depth=3)
+            return evaluation
         return evaluate(self.ast, self._labelled(data, reading), self._predictor)
 
     def permutation_importance(self, data: Any, repeats: int = 5, seed: int = 0, **reading: Any) -> "pd.Series[float]":
@@ -216,6 +231,17 @@ def data_options(given: dict[str, Any], others: Iterable[str] = ()) -> DataOptio
         if name not in known:
             raise RulegenError(f"There is no option {name!r}.{did_you_mean(name, [*known, *others])}")
     return DataOptions(**given)
+
+
+def take_place(options: dict[str, Any]) -> dict[str, Any]:
+    """Removes, and returns, the options that say where in a database the rows are."""
+    place = {name: options.pop(name, None) for name in ("db", "table", "query")}
+    return {name: value for name, value in place.items() if value is not None}
+
+
+def is_remote(data: Any, place: dict[str, Any]) -> bool:
+    """Whether the rows are for an engine to count. The engine's side also words the error for no data at all."""
+    return bool(place) or data is None or in_engine(data)
 
 
 def warn(notes: Iterable[str], depth: int = 4) -> None:

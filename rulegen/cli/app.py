@@ -1,13 +1,13 @@
 """The list of commands, and the one place where a failure becomes a line and an exit status."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-import rulegen
 from rulegen.cli.process import INTERRUPTED, drop_unwritten_output
 from rulegen.cli.terminal import note, say
 from rulegen.errors import RulegenError
@@ -20,6 +20,9 @@ rulegen fit datasets/buys.csv --algo c45
 rulegen fit datasets/penguins.csv --target species -o penguins.json -o penguins.sql
 rulegen predict penguins.json datasets/penguins.csv --explain
 """
+
+_PASSWORD = re.compile(r"(:/{1,2}[^\s:/@]*:)\S+(?=@)")
+"""A database URL in the wrong place, such as that of a file, would be quoted back whole."""
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -50,7 +53,9 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        say(f"rulegen {rulegen.__version__}")
+        from importlib.metadata import version
+
+        say(f"rulegen {version('rulegen')}")
         raise typer.Exit
 
 
@@ -66,5 +71,5 @@ def _epilog(examples: str) -> str | None:
 
 def _fail(message: str, status: int = 1) -> int:
     with contextlib.suppress(OSError):
-        note(f"rulegen: {message}")
+        note("rulegen: " + _PASSWORD.sub(r"\1***", message))
     return status

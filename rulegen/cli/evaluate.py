@@ -5,10 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from rulegen.api import load
-from rulegen.cli.flags import FILE_FLAGS, AsJson, DataFile, ModelFile, with_flags
+from rulegen.cli.flags import DATABASE_FLAGS, FILE_FLAGS, AsJson, ModelFile, OptionalDataFile, with_flags
 from rulegen.cli.inputs import read_labelled
 from rulegen.cli.progress import progress
 from rulegen.cli.terminal import deliver, json_text, page, say
+from rulegen.data import DataOptions
+from rulegen.errors import RulegenError
+from rulegen.model import is_remote
 from rulegen.report.evaluation import evaluate, permuted_importance
 from rulegen.report.model_text import BRIEF, FULL, headline, importance_lines
 from rulegen.report.score_text import evaluation_lines, importance_measure
@@ -19,11 +22,12 @@ rulegen evaluate loans.json datasets/loans-test.csv --importance --json
 """
 
 
-@with_flags(reading=FILE_FLAGS)
+@with_flags(reading=FILE_FLAGS, place=DATABASE_FLAGS)
 def command(
     model_file: ModelFile,
-    data: DataFile,
     reading: dict[str, Any],
+    place: dict[str, Any],
+    data: OptionalDataFile = None,
     importance: Annotated[
         bool, typer.Option("--importance", help="Also measure how much the score falls as each column is shuffled.")
     ] = False,
@@ -33,10 +37,18 @@ def command(
     """Score a model on rows whose answers are known, and mark the rules that no longer hold."""
     with progress("Reading") as status:
         model = load(model_file).ast
-        dataset = read_labelled(data, reading, model)
-        status("Scoring")
-        evaluation = evaluate(model, dataset)
-        falls = permuted_importance(model, dataset) if importance else {}
+        if not is_remote(data, place):
+            dataset = read_labelled(str(data), reading, model)
+            status("Scoring")
+            evaluation = evaluate(model, dataset)
+            falls = permuted_importance(model, dataset) if importance else {}
+        elif importance:
+            raise RulegenError("--importance needs the rows in memory, so DATA must be one file of modest size.")
+        else:
+            from rulegen import remote
+
+            evaluation, falls = remote.evaluate(model, data, place, DataOptions(**reading)), {}
+            status.tell(evaluation.notes)
     if as_json:
         deliver(json_text(evaluation.to_dict() | ({"importance": falls} if importance else {})), None)
         return

@@ -65,6 +65,13 @@ COLUMN_FLAGS = _panel(
     keep=(list[str], "COL", "Use, though it looks like an id or free text."),
 )
 
+DATABASE_FLAGS = _panel(
+    "In a database, instead of DATA",
+    db=(str, "URL", "A PostgreSQL or DuckDB database, which is only read."),
+    table=(str, "NAME", "The table or view that holds the rows."),
+    query=(str, "SQL", "Or a SELECT that gives them."),
+)
+
 RUN_FLAGS = _panel(
     "Running",
     seed=(int, "N", "Fixes every random choice. Default: 0."),
