@@ -83,7 +83,8 @@ class Speller:
         if not check.codes and or_missing != excluding:
             return self._gap(x, or_missing)
         numbers = [self._literals.number(int(str(column.feature.values[code]))) for code in check.codes]
-        return self._completed(self._among(x, "number", numbers, excluding), x, excluding, or_missing)
+        holds_on_missing = excluding and not self._patterns["null"]
+        return self._completed(self._among(x, "number", numbers, excluding), x, holds_on_missing, or_missing)
 
     def _among(self, x: str, held: str, values: list[str], excluding: bool) -> Clause:
         patterns, name = self._patterns, "none_of" if excluding else "one_of"
@@ -119,4 +120,5 @@ class Speller:
 
     def _gap(self, x: str, missing: bool) -> Clause:
         self.tests_gaps = True
-        return Clause(self._patterns["missing" if missing else "present"].format(x=x))
+        pattern = self._patterns["missing" if missing else "present"]
+        return Clause(pattern.format(x=x, bracketed=f"({x})" if " " in x else x))

@@ -1,7 +1,7 @@
 """The columns that an export reads."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -72,8 +72,10 @@ def marked_values(feature: Feature, literals: Literals) -> list[str]:
     return days + [literals.number(value) for value in values if isinstance(value, float)]
 
 
-def inputs_of(model: RuleModel, target: Target, rename: Mapping[str, str]) -> dict[int, Input]:
-    """The features that the model uses, by their positions in the schema."""
+def inputs_of(
+    model: RuleModel, target: Target, rename: Mapping[str, str], clean: Container[str] = ()
+) -> dict[int, Input]:
+    """The features that the model uses, by their positions in the schema. Those that are `clean` have typed cells."""
     schema, naming = model.schema, target["names"]
     for name in rename:
         if name not in schema.positions and name not in dict(schema.set_aside):
@@ -86,17 +88,22 @@ def inputs_of(model: RuleModel, target: Target, rename: Mapping[str, str]) -> di
         name, kind = rename.get(feature.name, feature.name), value_type(feature)
         if kind == "integer" and any(isinstance(v, int) and abs(v) >= EXACT_INTEGERS for v in feature.values):
             kind = "text"
-        typed = target["cells"] == "typed" and kind != "text"
+        typed = (target["cells"] == "typed" or feature.name in clean) and kind != "text"
         held = kind if kind in ("number", "date") else "number" if typed and kind == "integer" else "text"
-        texts, markers = _texts(feature, typed, target["cells"] == "cast")
+        texts, markers = category_texts(feature, typed, target["cells"] == "cast")
         marked = marked_values(replace(feature, kind="number") if held == "number" else feature, target.literals)
         names = name, variables.new(name), fields.new(name)
         inputs[position] = Input(feature, position, *names, kind, held, texts, markers, marked)
     return inputs
 
 
-def _texts(feature: Feature, typed: bool, cast: bool) -> tuple[tuple[tuple[str, ...], ...], tuple[str, ...]]:
-    """A typed cell has one text. A database casts a float column's 3 to "3.0", and its NaN to a word."""
+def category_texts(
+    feature: Feature, typed: bool = False, cast: bool = True
+) -> tuple[tuple[tuple[str, ...], ...], tuple[str, ...]]:
+    """The texts of each category, and those that mean missing.
+
+    A typed cell has one text. A database casts a float column's 3 to "3.0", and its NaN to a word.
+    """
     if typed:
         return tuple((text_of(value),) for value in feature.values), ("",)
     markers = ["", *feature.missing]

@@ -42,7 +42,7 @@ class Dialect:
         return self.target.literals.value(value)
 
     def read(self, column: str, feature: Feature) -> str:
-        """A raw column as a double or a date, NULL where it is missing; or a category as exact text, markers and all."""
+        """A raw column as a double or a date, NULL if missing; or a category as exact text, with its markers."""
         return self.reading(column, feature).replace(BREAK, "\n")
 
     def reading(self, column: str, feature: Feature) -> str:
@@ -108,10 +108,10 @@ def expressions(
 ) -> Outputs:
     """The answers as bare expressions over the raw columns, with no subquery.
 
-    `clean` gives, by feature, SQL to test in place of its raw column. It must be what `Dialect.read` would give.
+    `clean` gives, by feature, SQL to test in place of its raw column: values of the feature's own type, or NULL.
     """
     target = Dialect(dialect).target
-    query = Query(model, target, inputs_of(model, target, {}), layered=False)
+    query = Query(model, target, inputs_of(model, target, {}, clean or {}), layered=False)
     query.read("", clean or {})
     outputs = query.outputs(proba, rule)
     prediction, *shares = (text.replace(BREAK, "\n") for text in (outputs.prediction, *outputs.probabilities))
@@ -123,7 +123,8 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
     _check(target, options, list(inputs.values()))
     table = dialect.table(options.table) if options.table else None
     bare = form == "expression"
-    query = Query(model, target, inputs, layered=not bare or target["scalar_subquery"])
+    hidden = not table and any(re.fullmatch(target["hidden_in_subquery"], c.name, re.I) for c in inputs.values())
+    query = Query(model, target, inputs, layered=not bare or (target["scalar_subquery"] and not hidden))
     query.read((f"{table}." if table else "") if bare else "t.", {})
     outputs = query.outputs(options.proba, options.rule).named(model, target, query.columns)
     target.check_limit("columns", sum(map(len, query.layers)) + len(outputs), "columns")

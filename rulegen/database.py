@@ -1,0 +1,168 @@
+"""Read-only connections from a URL. A password never reaches a message."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from rulegen.errors import RulegenError
+
+_SCHEMES = {
+    "postgresql": "postgres",
+    "mariadb": "mysql",
+    **{name: name for name in ("sqlite", "duckdb", "postgres", "mysql")},
+}
+_EXTENSIONS = {".sqlite": "sqlite", ".sqlite3": "sqlite", ".db": "sqlite", ".duckdb": "duckdb"}
+_DRIVERS = {"sqlite": "sqlite3", "duckdb": "duckdb", "postgres": "psycopg", "mysql": "pymysql"}
+_MYSQL_OPTIONS = ("password", "unix_socket", "ssl_ca", "ssl_cert", "ssl_key")
+_CONNECT_SECONDS = 15
+
+_PLACE = r"(?:\[[^]@]*\]|[^:@/?]*)(?::\d+)?(?:,[^@/?]*)?(?:/[^@?]*)?(?:\?\w+=.*)?"
+_ADDRESS = re.compile(rf"(?:(?P<user>[^:/]*?)(?::(?P<password>.*?))?@)??(?P<place>{_PLACE})", re.S)
+"""People paste passwords with an unescaped @, / or #, so a password is all that stands before a well-formed place."""
+
+
+class MissingDriver(RulegenError):
+    """A package that is not installed."""
+
+
+@dataclass(frozen=True)
+class Database:
+    dialect: str
+    """sqlite, duckdb, postgres or mysql."""
+    connection: Any = field(repr=False)
+    """The driver's own."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    def batches(self, sql: str, size: int = 10_000) -> Iterator[list[Sequence[Any]]]:
+        """The rows of a query, a batch at a time and never all in memory."""
+        with self.errors():
+            rows = self._rows(sql, size)
+            while batch := list(islice(rows, size)):
+                yield batch
+
+    def columns(self, sql: str) -> list[str]:
+        """The names of a query's columns. Give it `LIMIT 0`, since the query is run."""
+        with self.errors():
+            cursor = self.connection if self.dialect == "duckdb" else self.connection.cursor()
+            cursor.execute(sql)
+            return [column[0] for column in cursor.description]
+
+    def errors(self) -> AbstractContextManager[None]:
+        """A context in which the driver's errors become one line without the password."""
+        return _reported(self.dialect, self.secrets, "The query failed")
+
+    def _rows(self, sql: str, size: int) -> Iterator[Sequence[Any]]:
+        # A DuckDB cursor is another connection, which would not see this one's views.
+        cursor = self.connection if self.dialect == "duckdb" else self.connection.cursor()
+        if self.dialect == "postgres":
+            yield from cursor.stream(sql)
+            return
+        cursor.execute(sql)
+        while rows := cursor.fetchmany(size):
+            yield from rows
+
+
+def driver(dialect: str) -> ModuleType:
+    try:
+        return import_module(_DRIVERS[dialect])
+    except ImportError:
+        raise MissingDriver(f'{dialect} needs the package {_DRIVERS[dialect]}: pip install ".[{dialect}]"') from None
+
+
+def dialect_of(url: str) -> str:
+    """The engine that a URL, or the path of a database file, names."""
+    scheme, found, _ = url.partition("://")
+    dialect = _SCHEMES.get(scheme.lower().partition("+")[0]) if found else _EXTENSIONS.get(Path(url).suffix.lower())
+    if dialect is None:
+        raise RulegenError("--db takes a URL that starts with sqlite:///, duckdb:///, postgresql:// or mysql://.")
+    return dialect
+
+
+@contextmanager
+def connect(url: str) -> Iterator[Database]:
+    """A connection through which nothing can be changed."""
+    dialect = dialect_of(url)
+    module, (_, found, rest) = driver(dialect), url.partition("://")
+    embedded = dialect in ("sqlite", "duckdb")
+    address, secrets = ("", ()) if embedded else _server_address(rest)
+    with _reported(dialect, secrets, f"Cannot connect to {dialect}"):
+        if embedded:
+            connection = _open_file(dialect, module, rest.removeprefix("/") if found else url)
+        else:
+            connection = (_open_postgres if dialect == "postgres" else _open_mysql)(module, address)
+    try:
+        yield Database(dialect, connection, secrets)
+    finally:
+        with suppress(module.Error):  # It may be lost already, and that has been reported.
+            connection.close()
+
+
+def redact(message: str, secrets: Sequence[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        message = message.replace(secret, "***")
+    return message
+
+
+@contextmanager
+def _reported(dialect: str, secrets: Sequence[str], what: str) -> Iterator[None]:
+    try:
+        yield
+    except RulegenError:
+        raise
+    except (driver(dialect).Error, ValueError, OSError) as error:
+        words = error.args[-1] if dialect == "mysql" and error.args else error
+        first_line = redact(str(words), secrets).strip().partition("\n")[0]
+        raise RulegenError(f"{what}: {first_line[:300].rstrip('.')}.") from None
+
+
+def _server_address(rest: str) -> tuple[str, tuple[str, ...]]:
+    """What follows `://`, escaped so that drivers read it as we do, and every form of its passwords."""
+    parts = _ADDRESS.fullmatch(rest)
+    if parts is None:
+        raise RulegenError("--db must have the form engine://user:password@host:port/database.")
+    user, password = (quote(unquote(parts[name] or ""), safe="") for name in ("user", "password"))
+    given = [parts["password"], password, *re.findall(r"[?&]\w*password=([^&]*)", parts["place"], re.I)]
+    secrets = {form for secret in given if secret for form in (secret, unquote(secret))}
+    return f"{user}{':' * bool(password)}{password}{'@' * bool(user or password)}{parts['place']}", tuple(secrets)
+
+
+def _open_file(dialect: str, module: ModuleType, path: str) -> Any:
+    if path in ("", ":memory:"):
+        return module.connect(":memory:")
+    if not Path(path).is_file():
+        raise RulegenError(f"There is no database file {path}. An absolute path takes four slashes: {dialect}:////.")
+    if dialect == "duckdb":
+        return module.connect(path, read_only=True)
+    return module.connect(f"{Path(path).resolve().as_uri()}?mode=ro", uri=True)
+
+
+def _open_postgres(psycopg: ModuleType, address: str) -> Any:
+    patience = {} if "connect_timeout=" in address else {"connect_timeout": _CONNECT_SECONDS}
+    connection = psycopg.connect(f"postgresql://{address}", client_encoding="utf8", **patience)
+    connection.read_only = True
+    return connection
+
+
+def _open_mysql(pymysql: ModuleType, address: str) -> Any:
+    parts = urlsplit(f"mysql://{address}")
+    options = {"password": unquote(parts.password or ""), **dict(parse_qsl(parts.query))}
+    if not set(options) <= set(_MYSQL_OPTIONS):
+        raise RulegenError(f"A mysql URL takes only these options: {', '.join(_MYSQL_OPTIONS)}.")
+    return pymysql.connect(
+        host=parts.hostname or "localhost",
+        port=parts.port or 3306,
+        user=unquote(parts.username or "") or None,
+        database=unquote(parts.path[1:]) or None,
+        charset="utf8mb4",
+        connect_timeout=_CONNECT_SECONDS,
+        init_command="SET SESSION TRANSACTION READ ONLY",
+        cursorclass=pymysql.cursors.SSCursor,
+        **options,
+    )

@@ -1,0 +1,155 @@
+"""Rows made from a model, to go where an export could go wrong: each leaf, both sides of each test, gaps and ties."""
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rulegen.export.forks import Check, Forks
+from rulegen.rules.ast import Linear
+from rulegen.rules.flat import Array, Tree
+from rulegen.rules.interpret import value_of
+from rulegen.rules.model import RuleModel
+from rulegen.rules.paths import count_rules
+from rulegen.verify.answers import Judge
+from rulegen.verify.domains import Cells, Demands, Domain, Search, above
+
+MOST_PROBES = 50_000
+
+_MOST_CELLS = 2_000_000
+_MOST_WALKS = 1_000_000
+"""Probes times trees: a forest is given fewer probes, since each goes down every tree."""
+
+_PROBES_A_TEST = 6
+_ATTEMPTS = 4
+_TIE_ROWS, _TIE_ROUNDS = 40, 30
+
+
+@dataclass(frozen=True)
+class Probes:
+    rows: list[Cells]
+    leaves: int
+    reached: int
+    """The leaves that a probe was made for."""
+    sampled: bool
+    """Whether the model has too many leaves to try them all."""
+
+
+def make_probes(model: RuleModel, most: int | None = None) -> Probes:
+    """Always the same rows for one model. Leaves come first; tests are sampled if there is no room for them all."""
+    most = most or min(MOST_PROBES, _MOST_CELLS // (len(model.used) + 1), _MOST_WALKS // len(model.members) + 1000)
+    search, leaves = Search(model, random.Random(0)), count_rules(model)
+    leaf_share = min(1.0, 0.8 * most / leaves)
+    test_share = (most - leaf_share * leaves) / (leaves * _PROBES_A_TEST)
+    at_leaves: list[Cells] = []
+    at_tests: list[Cells] = []
+    for tree in model.members:
+        for demands, checks in _visits(tree, search, leaf_share, test_share):
+            attempts = (search.row(demands) for _ in range(_ATTEMPTS if demands.linear else 1))
+            row = next((row for row in attempts if row is not None), None)
+            if row is not None and checks:
+                at_tests += ({**row, name: cell} for check in checks for name, cell in _sides(check, row, search))
+            elif row is not None:
+                at_leaves.append(row)
+    room = max(most - len(at_leaves), 0)
+    at_tests = search.rng.sample(at_tests, room) if len(at_tests) > room else at_tests
+    gaps = {domain.feature.name: None for domain in search.domains.values()}
+    return Probes([*at_leaves, *at_tests, gaps, *_ties(model, search)], leaves, len(at_leaves), leaf_share < 1)
+
+
+def _visits(
+    tree: Tree, search: Search, leaf_share: float, test_share: float
+) -> Iterator[tuple[Demands, tuple[Check, ...]]]:
+    """What it takes to reach each chosen leaf, and each chosen fork, which comes with its checks."""
+    forks, rng = Forks(tree), search.rng
+    chosen = {~leaf for leaf in range(tree.n_leaves) if rng.random() < leaf_share}
+    chosen |= {fork for fork in forks.nodes if rng.random() < test_share}
+    needed = set(chosen)
+    needed.update(fork for fork in reversed(forks.nodes) if forks.yes[fork] in needed or forks.no[fork] in needed)
+    stack: list[tuple[int, Demands | None]] = [(forks.root, Demands({}))]
+    while stack:
+        at, demands = stack.pop()
+        if demands is None or at not in needed:
+            continue
+        if at < 0:
+            yield demands, ()
+            continue
+        checks = forks.checks(at)
+        met: Demands | None = demands
+        for check in checks:
+            met = met and search.narrowed(met, check, True)
+        if at in chosen:
+            yield met or demands, checks
+        if len(checks) == 1:
+            stack.append((forks.no[at], search.narrowed(demands, checks[0], False)))
+        else:
+            stack.append((forks.no[at], demands._replace(refuted=(*demands.refuted, checks))))
+        stack.append((forks.yes[at], met))
+
+
+def _sides(check: Check, row: Cells, search: Search) -> Iterator[tuple[str, Any]]:
+    """Columns, each with a cell to try in it."""
+    ends = [end for end in (check.low, check.high) if math.isfinite(end)]
+    if isinstance(check.subject, Linear):
+        yield from _oblique_sides(check.subject, ends, row, search.rng)
+        return
+    domain = search.domains[check.subject]
+    feature = domain.feature
+    cells: list[Any] = [None]
+    if feature.kind == "category":
+        cells += _category_sides(check, domain, search.rng)
+    elif feature.kind == "date":
+        cells += [domain.cell(end + step) for end in ends for step in (0, 1)]
+    else:
+        cells += [side for end in ends for side in (-above(-end), end, above(end)) if math.isfinite(side)]
+        cells += [math.nan, search.rng.choice([math.inf, -math.inf, *feature.missing_numbers])]
+    yield from ((feature.name, cell) for cell in cells)
+
+
+def _category_sides(check: Check, domain: Domain, rng: random.Random) -> list[Any]:
+    feature = domain.feature
+    listed = [feature.values[code] for code in check.codes]
+    cells = [*listed, domain.cells[-1], rng.choice(domain.cells)]
+    if all(isinstance(value, str) for value in listed) and isinstance(domain.cells[-1], str):
+        near = str(rng.choice(listed or [""]))  # A careless collation takes its look-alikes for it.
+        cells += [text for text, code in feature.spellings if code in check.codes]
+        cells += ["", *feature.missing, near.swapcase(), near + " "]
+    return cells
+
+
+def _oblique_sides(term: Linear, ends: list[float], row: Cells, rng: random.Random) -> Iterator[tuple[str, Any]]:
+    """Moves one column until the sum meets the threshold, and tries the floats round that place."""
+    weight, value = rng.choice(term.weights), value_of(term, row)
+    yield from ((weight.column, cell) for cell in (None, 1e200))
+    if value is None or row[weight.column] is None or not weight.factor:
+        return
+    for end in ends:
+        place = row[weight.column] + (end - value) / weight.factor
+        near = place, above(place), -above(-place), place * (1 + 1e-9) + 1e-9, place * (1 - 1e-9) - 1e-9
+        yield from ((weight.column, cell) for cell in near if math.isfinite(cell))
+
+
+def _ties(model: RuleModel, search: Search) -> list[Cells]:
+    """Rows on which an ensemble's two best classes are level, or as near as changing one cell at a time gets them."""
+    if not (model.is_ensemble and len(model.schema.classes) > 1 and search.domains):
+        return []
+    judge, rng, domains = Judge(model), search.rng, list(search.domains.values())
+
+    def leads(rows: list[Cells]) -> Array:
+        best = np.sort(judge.predictions(rows).probabilities, axis=1)  # type: ignore[arg-type]
+        return np.asarray(best[:, -1] - best[:, -2])
+
+    rows = [{domain.feature.name: rng.choice(domain.cells) for domain in domains} for _ in range(_TIE_ROWS)]
+    lead = leads(rows)
+    for _ in range(_TIE_ROUNDS):
+        changes = rng.choices(domains, k=len(rows))
+        tried = [
+            {**row, domain.feature.name: rng.choice(domain.cells)} for row, domain in zip(rows, changes, strict=True)
+        ]
+        new_lead = leads(tried)
+        rows = [tried[at] if better else rows[at] for at, better in enumerate(new_lead <= lead)]
+        lead = np.minimum(lead, new_lead)
+    return rows

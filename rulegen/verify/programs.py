@@ -1,0 +1,123 @@
+"""Compiles and runs exported code with a small driver, as the target's `[verify]` table says.
+
+The driver reads one cell a line and writes one answer a line: the label, the rule id, then the probabilities.
+A cell or a label is `-` if missing, `x` and hexadecimal UTF-8 for text, `d` and a date, `true`, `false` or a number.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from rulegen.errors import RulegenError
+from rulegen.export.inputs import Input, inputs_of
+from rulegen.export.literals import EXACT_INTEGERS
+from rulegen.export.scoring import scoring_of
+from rulegen.export.targets import Target
+from rulegen.rules.interpret import Answer
+from rulegen.rules.model import RuleModel
+from rulegen.rules.schema import Unseen, read_cell, text_of
+from rulegen.verify.answers import Case, NotChecked, Row, plain_cell
+
+
+class Program:
+    def __init__(self, target: Target) -> None:
+        self.target, self.settings = target, target["verify"]
+        self.warnings = ""
+        """What the compiler last said."""
+        for command in (self.settings.get("build"), self.settings["run"]):
+            if command and "{" not in command[0] and not shutil.which(command[0]):
+                raise NotChecked(f"{command[0]} is not installed")
+
+    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
+        """The rows in the types that the language takes."""
+        inputs = inputs_of(model, self.target, {}).values()
+        if self.target["cells"] == "typed":
+            return [{c.feature.name: _typed_cell(c, row.get(c.feature.name)) for c in inputs} for row in rows]
+        return [{c.feature.name: plain_cell(c.feature, row.get(c.feature.name)) for c in inputs} for row in rows]
+
+    def run(self, cases: Sequence[Case]) -> list[list[Answer]]:
+        """All the cases go through one call of the toolchain, so their names must differ."""
+        with tempfile.TemporaryDirectory(prefix="rulegen-") as folder:
+            cells = self.build(cases, Path(folder))
+            lines = self._call(self.settings["run"], Path(folder), cells=cells).stdout.decode().splitlines()
+        answers = iter([_answer(line) for line in lines if line])
+        results = [[answer for _, answer in zip(case.rows, answers, strict=False)] for case in cases]
+        if list(map(len, results)) != [len(case.rows) for case in cases] or next(answers, None):
+            raise RulegenError("It did not give one answer for each row.")
+        return results
+
+    def build(self, cases: Sequence[Case], folder: Path) -> bytes:
+        """Leaves a driver in the folder, ready to run, and gives its input."""
+        files, described, cells = dict(self.settings.get("files", {})), [], []
+        sources = []
+        for number, case in enumerate(cases, 1):
+            name, module = case.name or self.name_in(case.code), f"case{number}"
+            inputs = list(inputs_of(case.model, self.target.named(name), case.rename or {}).values())
+            cells += [_token(row[column.feature.name]) for row in case.rows for column in inputs]
+            sources.append(self.settings["source"].format(name=name, module=module))
+            files[sources[-1]] = case.code
+            scoring = scoring_of(case.model)
+            described.append(
+                {"name": name, "module": module, "inputs": inputs, "scoring": scoring, "rows": len(case.rows)}
+            )
+        context = {"cases": described, "longest_cell": max(map(len, cells), default=0)}
+        files[self.settings["driver"]] = self.target.render(self.settings["driver"] + ".j2", context)
+        for path, text in files.items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_bytes(text.encode())
+        if "build" in self.settings:
+            self.warnings = self._call(self.settings["build"], folder, sources).stderr.decode(errors="replace")
+        return "".join(f"{cell}\n" for cell in cells).encode()
+
+    def name_in(self, code: str) -> str:
+        found = re.search(self.settings.get("name_pattern", "(?!)"), code, re.M)
+        return found[1] if found else str(self.target["name"])
+
+    def _call(
+        self, command: list[str], folder: Path, sources: Sequence[str] = (), cells: bytes = b""
+    ) -> subprocess.CompletedProcess[bytes]:
+        known = {"python": sys.executable, "folder": folder}
+        words = [word for part in command for word in (sources if part == "{sources}" else [part.format(**known)])]
+        done = subprocess.run(words, cwd=folder, input=cells, capture_output=True, check=False)
+        if done.returncode:
+            lines = done.stderr.decode(errors="replace").replace(f"{folder}/", "").strip().splitlines() or [
+                "no message"
+            ]
+            cause = next((line for line in lines if re.search(r"error(:|\[)|Error:|\.go:\d", line)), lines[-1])
+            raise RulegenError(f"{Path(words[0]).name} failed: {cause.strip()[:300]}")
+        return done
+
+
+def _typed_cell(column: Input, cell: Any) -> Any:
+    """A cell that the field's type cannot hold, such as "maybe" for a boolean, is given as missing."""
+    value = read_cell(column.feature, cell)
+    if column.type == "text":
+        return cell if isinstance(cell, str) else None if value is None else text_of(cell)
+    if column.type == "number" and isinstance(cell, float):
+        return cell
+    own_type = {"integer": int, "day": date}.get(column.type)
+    if type(cell) is own_type and not (isinstance(cell, int) and abs(cell) >= EXACT_INTEGERS):
+        return cell
+    return None if isinstance(value, Unseen) else value
+
+
+def _token(cell: Any) -> str:
+    if isinstance(cell, str):
+        return "x" + cell.encode("utf-8", "surrogatepass").hex()
+    return "-" if cell is None else f"d{cell}" if isinstance(cell, date) else json.dumps(cell)
+
+
+def _answer(line: str) -> Answer:
+    try:
+        label, rule, *shares = line.split(" ")
+        value = bytes.fromhex(label[1:]).decode(errors="replace") if label[0] == "x" else json.loads(label)
+        return Answer(value, tuple(map(float, shares)), None if rule == "-" else int(rule))
+    except (ValueError, IndexError):
+        raise RulegenError(f"It printed something that is no answer: {line[:80]!r}.") from None

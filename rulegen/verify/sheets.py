@@ -1,0 +1,121 @@
+"""Recalculates exported formulas in LibreOffice."""
+
+import math
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from datetime import date
+from decimal import ROUND_CEILING, Context
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from rulegen.errors import RulegenError
+from rulegen.rules import flat
+from rulegen.rules.interpret import Answer, value_of
+from rulegen.rules.model import RuleModel
+from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell
+from rulegen.verify.answers import Case, NotChecked, Row, plain_cell, used_features
+from rulegen.verify.engines import answer_of
+
+_DIGITS = Context(13, ROUND_CEILING)
+"""A cell holds 15 digits, and LibreOffice takes numbers that differ in the last of them for equal."""
+
+_FIRST_DAY = date(1900, 3, 1)
+_REFERENCE = re.compile(r'"[^"]*"|\[@\[((?:\'.|[^]])*)]]')
+
+
+class Spreadsheet:
+    def __init__(self) -> None:
+        self._office = shutil.which("soffice") or shutil.which("libreoffice") or ""
+        if not self._office:
+            raise NotChecked("LibreOffice (soffice) is not installed")
+        if not find_spec("openpyxl"):
+            raise NotChecked("it needs the package openpyxl: pip install openpyxl")
+
+    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
+        """The rows as cells can hold them, without those that lie within rounding of an oblique boundary."""
+        features = used_features(model)
+        rows = [{feature.name: _cell(feature, row.get(feature.name)) for feature in features} for row in rows]
+        boundaries = [
+            (tests.terms[tests.column[at]], float(end))
+            for tests in (tree.conditions for tree in model.members)
+            for at in (tests.kind == flat.LINEAR).nonzero()[0]
+            for end in (tests.low[at], tests.high[at])
+        ]
+
+        def is_clear(row: Row) -> bool:
+            values = {feature.name: read_cell(feature, row[feature.name]) for feature in features}
+            sums = ((value_of(term, values), end) for term, end in boundaries)
+            return not any(
+                total is not None and math.isclose(total, end, rel_tol=1e-13, abs_tol=1e-13) for total, end in sums
+            )
+
+        return list(filter(is_clear, rows) if boundaries else rows)
+
+    def run(self, cases: Sequence[Case]) -> list[list[Answer]]:
+        import openpyxl
+
+        book = openpyxl.Workbook()
+        places = [_fill(book.create_sheet(), f"rows_{number}", case) for number, case in enumerate(cases)]
+        sheets = self.recalculated(book).worksheets[1:]
+        return [
+            [answer_of(case.model, row[place]) for row in sheet.iter_rows(2, len(case.rows) + 1, values_only=True)]
+            for case, place, sheet in zip(cases, places, sheets, strict=True)
+        ]
+
+    def recalculated(self, book: Any) -> Any:
+        """A workbook with each formula's value in its place."""
+        import openpyxl
+
+        with tempfile.TemporaryDirectory(prefix="rulegen-") as name:
+            folder = Path(name)
+            book.save(folder / "rows.xlsx")
+            profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+            command = [self._office, profile, "--headless", "--convert-to", "xlsx", "--outdir", "done", "rows.xlsx"]
+            subprocess.run(command, cwd=folder, capture_output=True, check=False)
+            if not (folder / "done/rows.xlsx").exists():
+                raise NotChecked("LibreOffice cannot open spreadsheets; install its Calc")
+            return openpyxl.load_workbook(folder / "done/rows.xlsx", data_only=True)
+
+
+def _fill(sheet: Any, table: str, case: Case) -> slice:
+    """Writes the rows as a table with the formulas beside them, and gives the columns that hold the answer."""
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.table import Table
+
+    *header, formulas = (line.split("\t") for line in case.code.strip("\r\n").split("\n"))
+    names = [name.strip() for name in header[0]] if header else ["rulegen_answer"]
+    if len(names) != len(formulas) or not all(formula.startswith("=") for formula in formulas):
+        raise RulegenError("It is neither one formula nor a row of names over a row of formulas.")
+    # A file names the table in each reference, which Excel shows and takes as [@[column]].
+    stored = [_REFERENCE.sub(lambda m: f"{table}[[#This Row],[{m[1]}]]" if m[1] else m[0], f.strip()) for f in formulas]
+    features = used_features(case.model)
+    sheet.append([*map(case.column, features), *names])
+    for row in case.rows:
+        sheet.append([*(row[feature.name] for feature in features), *stored])
+    for cells in sheet.iter_rows(max_col=len(features)) if features else ():
+        for cell in cells:
+            cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type  # Text such as =1+1 stays text.
+    corner = f"{get_column_letter(len(features) + len(names))}{len(case.rows) + 1}"
+    sheet.add_table(Table(displayName=table, ref=f"A1:{corner}"))
+    return slice(len(features), len(features) + sum(not name.startswith("_") for name in names))
+
+
+def _cell(feature: Feature, cell: Any) -> Any:
+    cell = plain_cell(feature, cell)
+    if feature.kind == "number" and isinstance(cell, str) and PLAIN_NUMBER.fullmatch(cell):
+        return cell if _rounded(float(cell)) == float(cell) else _rounded(float(cell))
+    if isinstance(cell, float):
+        return None if math.isnan(cell) else _rounded(cell)
+    if isinstance(cell, date):
+        return max(cell, _FIRST_DAY)
+    if isinstance(cell, int) and abs(cell) >= 10**15:
+        return str(cell)
+    return re.sub(r"[\x00-\x08\x0b-\x1f]", " ", cell) if isinstance(cell, str) else cell
+
+
+def _rounded(number: float) -> float:
+    return float(_DIGITS.create_decimal(repr(max(-1e307, min(number, 1e307)))))

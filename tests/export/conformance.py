@@ -1,0 +1,66 @@
+"""Holds exports to the reference interpreter, through the runners that `rulegen verify` uses."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from rulegen.database import MissingDriver, connect
+from rulegen.export.targets import Settings, find_target
+from rulegen.rules.interpret import Interpreter
+from rulegen.verify.answers import Case, Judge, NotChecked
+from rulegen.verify.checks import fullest, runner_for
+
+LANGUAGES = ("python", "javascript", "c", "java", "go", "rust")
+ENGINES = (
+    *(f"portable@{engine}" for engine in ("sqlite", "duckdb", "postgres")),
+    *(f"{engine}@{engine}" for engine in ("sqlite", "duckdb", "postgres", "mysql", "spark")),
+)
+PLACES = (*LANGUAGES, *ENGINES, "excel")
+"""Each target that can be run, as `dialect@engine` for SQL."""
+
+
+@contextmanager
+def running(request, place):
+    """A target and its runner; skips if that is not installed."""
+    name, _, engine = place.partition("@")
+    target = find_target(name)
+    fixture = {"postgres": "postgres_url", "mysql": "mysql_url", "spark": "spark"}.get(engine)
+    url = request.getfixturevalue(fixture) if fixture else None
+    try:
+        with (
+            connect(url if isinstance(url, str) else "sqlite://") as server,
+            runner_for(target, engine, server) as runner,
+        ):
+            yield target, runner
+    except (NotChecked, MissingDriver) as reason:
+        pytest.skip(str(reason))
+
+
+def with_limits(target, **limits):
+    return replace(target, settings=Settings(target.settings | {"limits": target["limits"] | limits}))
+
+
+def usable_names(model, target):
+    """New names for the columns that the target cannot name."""
+    refused = {"spark": "${", "excel": "\n"}.get(target.name, "\0")
+    return {name: f"renamed {at}" for name, at in model.schema.positions.items() if refused in name}
+
+
+def case_of(model, rows, target, runner, number=0, **options):
+    rename = usable_names(model, target)
+    name = f"model{number}" if target["lowering"] == "imperative" else None
+    code = fullest(model, target, rename=rename, **{"name": name, **options})
+    return Case(model, code, runner.adapt(model, rows), rename=rename)
+
+
+def assert_agreement(runner, cases):
+    """The interpreter, the batch runtime and the export give the same answer on every row."""
+    for number, (case, answers) in enumerate(zip(cases, runner.run(cases), strict=True)):
+        assert case.rows
+        interpreter, judge = Interpreter(case.model), Judge(case.model)
+        for row, batch, got in zip(case.rows, judge.answers(case.rows), answers, strict=True):
+            expected = interpreter.answer(row)
+            assert judge.agrees(expected, batch) and batch.rule == expected.rule, (number, row, expected, batch)
+            assert judge.agrees(expected, got), (number, row, expected, got)
+    assert getattr(runner, "warnings", "") == ""

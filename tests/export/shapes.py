@@ -1,0 +1,74 @@
+"""Models of the shapes that break exporters, built by hand."""
+
+import random
+from functools import cache
+
+import rulegen
+from rulegen.rules.ast import Column, Decision, In, Leaf, Range, Scores, Support
+from rulegen.rules.convert import to_tree
+from rulegen.rules.model import SCALE, RuleModel
+from rulegen.rules.schema import Feature, Schema
+from tests.commands import DATASETS
+
+X = Feature("x", "number")
+
+
+def model_of(features, roots, classes=("no", "yes")):
+    schema = Schema(tuple(features), Feature("y", "category", classes))
+    return RuleModel(schema, tuple(to_tree(root, schema) for root in roots), "share")
+
+
+def leaf(*scores):
+    return Leaf(0, Scores(scores, scores.index(max(scores))), Support(1))
+
+
+def vote(label, classes=2):
+    return leaf(*(int(label % classes == at) for at in range(classes)))
+
+
+def cut(threshold, below, above):
+    return Decision(((Range(Column("x"), high=threshold), below),), above)
+
+
+@cache
+def buys():
+    return rulegen.fit(DATASETS / "buys.csv", algo="c45").ast
+
+
+@cache
+def chain(depth):
+    """The deep side is always the tested one, so that writing it in order would nest `depth` deep."""
+    node = vote(0)
+    for level in range(1, depth + 1):
+        node = cut(level + 0.5, node, vote(level))
+    return model_of([X], [node])
+
+
+def stumps(count, classes=3):
+    roots = [cut(at / 8, vote(at, classes), vote(at // 2 + 1, classes)) for at in range(count)]
+    return model_of([X], roots, tuple("abcdefghijklmnopqrstuvwxyz"[:classes]))
+
+
+def large_set(size):
+    values = tuple(f"v{at:05}" for at in range(2 * size))
+    listed = tuple(sorted(random.Random(0).sample(values, size)))
+    return model_of([Feature("c", "category", values)], [Decision(((In("c", listed), vote(1)),), vote(0))])
+
+
+def balanced(depth):
+    """Needs `depth` levels of nesting however it is written."""
+    nodes = [vote(at) for at in range(2**depth)]
+    for level in range(depth):
+        width = 2**level
+        nodes = [cut(float((at + 1) * width), nodes[at], nodes[at + 1]) for at in range(0, len(nodes), 2)]
+    return model_of([X], nodes)
+
+
+def soft_forest(*shares):
+    """Each tree gives `yes` its share where x <= 1."""
+    scores = [round(share * SCALE) for share in shares]
+    return model_of([X], [cut(1.0, leaf(SCALE - yes, yes), leaf(0, SCALE)) for yes in scores])
+
+
+def tied_forest():
+    return soft_forest(0.25, 0.75)
