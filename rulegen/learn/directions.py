@@ -35,7 +35,7 @@ def propose(dataset: Dataset, numbers: Numbers, rows: Array) -> dict[Linear, int
             if dataset.schema.classes:
                 slopes = np.diff(logistic(design, response, weights, _PENALTY, 0.1), axis=0)[0, 1:]
             else:
-                slopes = ridge(design, response, weights)[0][1:]
+                slopes = ridge(design, response, weights, np.ones(size))[0][1:]
             names = [dataset.schema.features[j].name for j in numbers.features[terms]]
             spread = numbers.spread[terms]
             for factors, digits in _roundings(slopes / spread, design[:, 1:].std(axis=0) * spread):

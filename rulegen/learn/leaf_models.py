@@ -19,11 +19,11 @@ MOST_CLASSES = 50
 LARGEST_TARGET = 1e90
 """Keeps every coefficient within what a linear term may hold."""
 
-_SAMPLE = 10_000
+_SAMPLE = 5_000
 _ROWS_PER_TERM = 5
-_PENALTY = 1.0
-_TERM_CHARGE = 2.0
-_PARAMETER_COST = 2.0
+_PENALTY = 0.3
+_TOLERANCE = 1e-3
+"""A logistic fit stops when a step gains less log-likelihood than this for each row."""
 _ABSENT_LOGIT = -10.0
 _MOST_DIGITS = 12
 
@@ -74,22 +74,23 @@ class LeafFitter:
         terms = self._terms(x, y, weights, len(classes))
         design = with_intercept(x[:, terms])
         if not self.schema.classes:
-            fitted, leverage = ridge(design, y, weights)
-            errors = weights * (y - design @ fitted) ** 2
+            # A priori, even a column's farthest value moves the answer by only about the target's deviation.
+            fitted, leverage = ridge(design, y, weights, self.numbers.reach[terms] ** 2)
+            errors = weights * (y - design @ fitted) ** 2  # Leverage turns these into leave-one-out errors.
             coefficients, optimism = fitted[None], errors @ (np.maximum(1 - leverage, 1e-3) ** -2 - 1)
         else:
             logits = np.log(np.bincount(y, weights))[:, None]
-            coefficients = logistic(design, y, weights, _PENALTY, 0.05) if terms else logits
-            optimism = _PARAMETER_COST * (len(classes) - 1) * (len(terms) + 1)
+            coefficients = logistic(design, y, weights, _PENALTY, 0.05 + _TOLERANCE * len(rows)) if terms else logits
+            optimism = 2 * (len(classes) - 1) * (len(terms) + 1)  # Akaike's estimate.
         deviations = np.sqrt(weights @ design[:, 1:] ** 2 / weights.sum())
         return LeafModel(terms, means[terms], deviations, classes, coefficients, float(optimism))
 
     def _terms(self, x: Array, y: Array, weights: Array, classes: int) -> list[int]:
         most = min(MOST_TERMS, len(x) // _ROWS_PER_TERM)
-        if not (most and x.shape[1]) or classes == 1 or classes > MOST_CLASSES:
+        if not (most and x.shape[1]) or classes == 1 or classes > min(MOST_CLASSES, len(x) // _ROWS_PER_TERM):
             return []
         responses = (y[:, None] == np.arange(classes == 2, classes)).astype(float) if classes else y[:, None]
-        charge = _TERM_CHARGE * responses.shape[1] + math.log(x.shape[1])
+        charge = 1 + responses.shape[1] + math.log(x.shape[1])
         return sorted(select_terms(x, responses, weights, most, charge))
 
     def outputs(self, model: LeafModel, rows: Array) -> Array:

@@ -17,6 +17,7 @@ _COLLINEAR = 1e-4
 """A column is passed over once the chosen ones leave less than this share of its variance."""
 _MOST_LEVERAGE = 0.5
 _NEWTON_STEPS = 25
+_STALE_STEPS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,21 +28,23 @@ class Numbers:
     """Their positions in the schema."""
     centre: Array
     spread: Array
+    reach: Array
+    """How many deviations from the mean each column's farthest value lies."""
     values: Array
     """Rows by columns, with NaN where a linear term would find a value missing."""
 
     @staticmethod
     def of(dataset: Dataset) -> "Numbers":
         features = [j for j, feature in enumerate(dataset.schema.features) if feature.kind == "number"]
-        values, kept = np.empty((len(dataset), len(features))), list[tuple[int, float, float]]()
+        values, kept = np.empty((len(dataset), len(features))), list[tuple[float, ...]]()
         for j in features:
             usable = np.abs(dataset.columns[j]) <= LINEAR_LIMIT
             known = dataset.columns[j][usable]
             if len(known) and known.min() < known.max() and (spread := known.std()) > _LEAST_SPREAD:
                 values[:, len(kept)] = (np.where(usable, dataset.columns[j], np.nan) - known.mean()) / spread
-                kept.append((j, known.mean(), spread))
-        position, centre, spread = np.array(kept).reshape(-1, 3).T
-        return Numbers(position.astype(np.int64), centre, spread, np.ascontiguousarray(values[:, : len(kept)]))
+                kept.append((j, known.mean(), spread, np.abs(known - known.mean()).max() / spread))
+        position, centre, spread, reach = np.array(kept).reshape(-1, 4).T
+        return Numbers(position.astype(np.int64), centre, spread, reach, np.ascontiguousarray(values[:, : len(kept)]))
 
     def centred(self, rows: Array, weights: Array) -> tuple[Array, Array]:
         """These rows less their own means, which also stand in for gaps; and those means."""
@@ -90,16 +93,16 @@ def with_intercept(x: Array) -> Array:
     return design
 
 
-def ridge(design: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+def ridge(design: Array, y: Array, weights: Array, caution: Array) -> tuple[Array, Array]:
     """The coefficients, intercept first, and each row's leverage.
 
-    A priori, a column's deviation moves the target by about its own. So the penalty is the residual variance: exact
-    data is fitted exactly, and a column that barely varies in these rows gets no slope that is huge outside them.
+    A slope's penalty is its `caution`, the inverse of its prior variance, times the residual variance. So exact data
+    is fitted exactly, and a column that barely varies in noisy rows gets no slope that is huge outside them.
     """
     weighted = design * weights[:, None]
     gram, moments = weighted.T @ design, y @ weighted
     variance = weights @ (y - design @ np.linalg.solve(gram, moments)) ** 2 / max(len(y) - len(gram), 1)
-    inverse = np.linalg.inv(gram + np.diag(_penalties(len(gram), variance)))
+    inverse = np.linalg.inv(gram + np.diag(np.append(0, variance * caution)))
     return inverse @ moments, np.einsum("ij,ij->i", design @ inverse, weighted)
 
 
@@ -110,19 +113,23 @@ def logistic(design: Array, labels: Array, weights: Array, penalty: float, toler
     when a step gains less than `tolerance` in log-likelihood.
     """
     totals, x = np.bincount(labels, weights), np.ascontiguousarray(design.T)
-    penalties, classes = _penalties(len(x), penalty) + 1e-9, len(totals)
+    penalties, classes = np.append(1e-9, np.full(len(x) - 1, penalty)), len(totals)
     coefficients = np.zeros((classes, len(x)))
     coefficients[:, 0] = np.log(totals)
     observed = ((labels == np.arange(classes)[:, None]) * weights) @ design
     logits, direction, previous, gain = coefficients @ x, np.zeros_like(coefficients), 0.0, np.inf
     chances = np.exp(logits - log_sums(logits))
     loss = weights @ log_sums(logits) - np.vdot(observed, coefficients)
-    for _ in range(_NEWTON_STEPS):
+    for step in range(_NEWTON_STEPS):
         weighted = chances * weights
         slope = observed - weighted @ design - penalties * coefficients
-        curvatures = (weighted * (1 - chances))[: 1 if classes == 2 else classes]
-        hessians = np.array([(x * curvature) @ design for curvature in curvatures]) + np.diag(penalties)
-        newton = np.linalg.solve(hessians, slope[:, :, None])[:, :, 0]
+        if classes == 2 or step % _STALE_STEPS == 0:
+            curvatures = (weighted * (1 - chances))[: 1 if classes == 2 else classes, None] if step else weights[None]
+            hessians = np.array([(x * curvature) @ design for curvature in curvatures])
+            if not step:
+                hessians = hessians * (chances * (1 - chances))[:, :1, None]
+            inverses, direction = np.linalg.inv(hessians + np.diag(penalties)), 0 * direction
+        newton = (inverses @ slope[:, :, None])[:, :, 0]
         momentum = max(np.vdot(slope, newton - previous) / gain, 0) if classes > 2 else 0
         direction, previous, gain = newton + momentum * direction, newton, np.vdot(slope, newton)
         if gain < 2 * tolerance:
@@ -145,8 +152,3 @@ def log_sums(logits: Array) -> Array:
     """For classes by rows, the log of each row's sum of exponentials."""
     highest = logits.max(axis=0)
     return np.asarray(highest + np.log(np.exp(logits - highest).sum(axis=0)))
-
-
-def _penalties(size: int, penalty: float) -> Array:
-    """The intercept is free."""
-    return np.where(np.arange(size) > 0, penalty, 0.0)

@@ -11,7 +11,7 @@ import numpy as np
 from rulegen.data.dataset import Dataset
 from rulegen.learn.leaf_models import LeafFitter
 from rulegen.learn.options import Options, Progress
-from rulegen.learn.regimes import SPLIT_CHARGE, Piece, find_regimes
+from rulegen.learn.regimes import Piece, find_regimes
 from rulegen.learn.stumps import in_fixed_order
 from rulegen.learn.support import with_leaf_support
 from rulegen.learn.trees import importance, learn_tree
@@ -21,6 +21,9 @@ from rulegen.rules.model import RuleModel
 from rulegen.rules.paths import columns_of
 from rulegen.runtime import Predictor
 from rulegen.threads import check_cancelled
+
+_LEAF_CHARGE = 12.0
+"""What each further leaf must add to twice the log-likelihood."""
 
 
 def learn_linear_tree(dataset: Dataset, options: Options, progress: Progress) -> RuleModel:
@@ -32,7 +35,7 @@ def learn_linear_tree(dataset: Dataset, options: Options, progress: Progress) ->
         if options.prune != "none":
             _prune(root, fitter)
         (loss, leaves), (other_loss, other_leaves) = _totals(root), _totals(regimes)
-        charge = 0 if options.prune == "none" else SPLIT_CHARGE * (leaves - other_leaves)
+        charge = 0 if options.prune == "none" else _LEAF_CHARGE * (leaves - other_leaves)
         useful = regimes.children or regimes.model.terms
         if useful and fitter.evidence(other_loss, loss, len(ordered)) <= charge:
             root = regimes
@@ -79,7 +82,7 @@ def _prune(root: Piece, fitter: LeafFitter) -> None:
         loss, leaves = (sum(totals[child][part] for child in piece.children) for part in (0, 1))
         if leaves and piece.model.terms:
             gained = fitter.evidence(piece.loss, loss, len(piece.rows))
-            piece.children = piece.children if gained > SPLIT_CHARGE * (leaves - 1) else []
+            piece.children = piece.children if gained > _LEAF_CHARGE * (leaves - 1) else []
         totals[piece] = (loss, int(leaves)) if piece.children else (piece.loss, 1)
 
 
@@ -93,7 +96,7 @@ def _outline(root: Piece, fitter: LeafFitter) -> Iterator[tuple[int, Test | None
 
 
 def _importance(root: Piece, fitter: LeafFitter) -> tuple[float, ...]:
-    """A split earns the loss that it removes, with or without slopes. A leaf's slopes share the loss that they remove."""
+    """A split earns the loss that it removes, with or without slopes. A leaf's slopes share what they remove."""
     gains, positions = np.zeros(len(fitter.schema.features)), fitter.schema.positions
     flat_loss = {piece: fitter.constant_loss(piece.rows) for _, piece in _walk(root)}
     for piece, loss in flat_loss.items():

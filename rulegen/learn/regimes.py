@@ -14,11 +14,10 @@ from rulegen.rules.ast import Test
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import Feature, Schema
 
-SPLIT_CHARGE = 12.0
-"""What a split must add to twice the log-likelihood, since it is the best of many."""
-
+_SPLIT_CHARGE = 22.0
+"""What a split must add to twice the log-likelihood: it is the best of many, and so are the terms on each side."""
 _MOST_REGIMES = 16
-_LEAST_ROWS = 10
+_LEAST_ROWS = 12
 _SLOPES_TRIED = 2
 _MOST_ROUNDS = 10
 _SETTLED = 2.0
@@ -46,7 +45,9 @@ def find_regimes(dataset: Dataset, fitter: LeafFitter, whole: Piece, options: Op
     """A copy of `whole`, split best first for as long as that pays."""
     # The grower is only ever given numbers to explain.
     table = Dataset(Schema(dataset.schema.features, Feature("", "number")), dataset.columns, np.zeros(len(dataset)))
-    least, most = max(options.min_leaf or 0, _LEAST_ROWS), min(options.max_rules or _MOST_REGIMES, _MOST_REGIMES)
+    least = max(options.min_leaf or 0, _LEAST_ROWS)
+    # Each class makes a regime dearer to fit, and leaves more to the splits that separate classes.
+    most = min(max(_MOST_REGIMES // max(len(dataset.schema.classes), 1), 2), options.max_rules or _MOST_REGIMES)
     root, queue = replace(whole, children=[]), list[tuple[float, int, int, Piece, list[Piece]]]()
     fresh, depth = [root], 0
     for leaves in range(1, most):
@@ -76,7 +77,7 @@ def _split(fitter: LeafFitter, piece: Piece, stumps: Stumps) -> list[Piece] | No
         return None
     stump, sides = min(map(sides_of, starts.values()), key=lambda tried: _loss(tried[1]))
     for _ in range(_MOST_ROUNDS):
-        if fitter.evidence(piece.loss, _loss(sides), len(rows)) < SPLIT_CHARGE / 2:
+        if fitter.evidence(piece.loss, _loss(sides), len(rows)) < _SPLIT_CHARGE / 3:
             return None
         advantage = fitter.losses(sides[1].model, rows) - fitter.losses(sides[0].model, rows)
         moved = stumps.by_response(np.sign(advantage), np.abs(advantage) / (np.abs(advantage).mean() or 1))
@@ -88,7 +89,7 @@ def _split(fitter: LeafFitter, piece: Piece, stumps: Stumps) -> list[Piece] | No
             stump, sides = moved, better
         if gained < _SETTLED:
             break
-    if fitter.evidence(piece.loss, _loss(sides), len(rows)) <= SPLIT_CHARGE:
+    if fitter.evidence(piece.loss, _loss(sides), len(rows)) <= _SPLIT_CHARGE:
         return None
     test, meets = stumps.branch(stump)
     tested, rest = sides if meets[0] == stump.first[0] else sides[::-1]

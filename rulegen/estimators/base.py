@@ -1,0 +1,163 @@
+"""What the two estimators share: the options as parameters, and scikit-learn's conventions for inputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import _check_sample_weight, check_consistent_length, check_is_fitted, validate_data
+
+from rulegen.data import DataOptions, Dataset, encode, prepare, read_table
+from rulegen.learn import learn
+from rulegen.learn.options import DEFAULT_ALGO, Options, parse_options
+from rulegen.learn.support import support_of, with_leaf_support
+from rulegen.model import Model
+from rulegen.rules.flat import Array
+from rulegen.runtime import Predictions
+
+_MOST_COPIES = 10
+_RENAMED = ("seed", "jobs")
+_COLUMN_OPTIONS = ("categorical", "numeric", "ordered", "ignore", "keep", "na", "decimal", "dates", "triage")
+
+
+class RuleEstimator(BaseEstimator):  # type: ignore[misc]
+    """The parameters are the options of `rulegen.fit`; None leaves one at the algorithm's default."""
+
+    model_: Model
+
+    def __init__(
+        self,
+        algo: str = DEFAULT_ALGO,
+        *,
+        max_depth: int | None = None,
+        min_leaf: int | None = None,
+        min_split: int | None = None,
+        min_gain: float | None = None,
+        max_rules: int | None = None,
+        max_features: int | float | str | None = None,
+        criterion: str | None = None,
+        prune: str | None = None,
+        confidence: float | None = None,
+        group: bool | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        trees: int | None = None,
+        vote: str | None = None,
+        learning_rate: float | None = None,
+        max_conditions: int | None = None,
+        simplicity: float | None = None,
+        cost: Mapping[Any, float] | None = None,
+        categorical: Sequence[str] | None = None,
+        numeric: Sequence[str] | None = None,
+        ordered: Mapping[str, Sequence[Any]] | None = None,
+        ignore: Sequence[str] | None = None,
+        keep: Sequence[str] | None = None,
+        na: Sequence[Any] | None = None,
+        decimal: str | None = None,
+        dates: str | None = None,
+        triage: bool = False,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.algo = algo
+        self.max_depth = max_depth
+        self.min_leaf = min_leaf
+        self.min_split = min_split
+        self.min_gain = min_gain
+        self.max_rules = max_rules
+        self.max_features = max_features
+        self.criterion = criterion
+        self.prune = prune
+        self.confidence = confidence
+        self.group = group
+        self.class_weight = class_weight
+        self.trees = trees
+        self.vote = vote
+        self.learning_rate = learning_rate
+        self.max_conditions = max_conditions
+        self.simplicity = simplicity
+        self.cost = cost
+        self.categorical = categorical
+        self.numeric = numeric
+        self.ordered = ordered
+        self.ignore = ignore
+        self.keep = keep
+        self.na = na
+        self.decimal = decimal
+        self.dates = dates
+        self.triage = triage
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each input column's share of the impurity that training removed; zero for one that was set aside."""
+        check_is_fitted(self)
+        return np.asarray(self.model_.feature_importances.reindex(self._columns, fill_value=0.0))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, task: str, target: object) -> Dataset:
+        """The typed training table. `target` is the name of `y`, if it has one."""
+        columns = {name: getattr(self, name) for name in _COLUMN_OPTIONS if getattr(self, name) is not None}
+        reading = DataOptions(target=None if target is None else str(target), task=task, **columns)
+        X = self._checked(X, reset=True)
+        check_consistent_length(X, y)
+        weights = None if sample_weight is None else _check_sample_weight(sample_weight, y, dtype=np.float64)
+        table = read_table(X, reading)
+        self._columns = table.names
+        return prepare(table, reading, task == "classification", self._jobs, y=y, weights=weights)
+
+    def _learn(self, dataset: Dataset, by_class: Array | None = None) -> None:
+        """`by_class` holds each row's weight from a `class_weight` that names classes."""
+        given = {field.name: getattr(self, field.name) for field in fields(Options) if field.name not in _RENAMED}
+        seed = self.random_state
+        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
+        weights = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
+        copies = None if dataset.weights is None else _copies(weights)
+        if copies is not None:
+            weights, dataset = np.ones(len(dataset)), replace(dataset, weights=None)
+        if by_class is not None:
+            dataset, given["class_weight"] = replace(dataset, weights=weights * by_class), None
+        options = parse_options(**given, seed=seed, jobs=self._jobs)
+        if copies is None:
+            self.model_ = Model(learn(dataset, options))
+            return
+        # The counts that a model shows are those of the rows as given.
+        model = replace(learn(dataset.take(copies), options), support=support_of(dataset))
+        self.model_ = Model(model if model.is_ensemble else with_leaf_support(model, dataset, options.jobs))
+
+    def _predict(self, X: Any, proba: bool = False) -> Predictions:
+        """Columns go by position: scikit-learn has checked that their names, if any, are those of the fit."""
+        check_is_fitted(self)
+        table = replace(read_table(self._checked(X, reset=False), DataOptions()), names=self._columns)
+        encoded = encode(table, self.model_.ast.schema, self.model_.ast.used)
+        return self.model_._predictor.predict(encoded.columns, encoded.rows, self._jobs, proba)
+
+    @property
+    def _jobs(self) -> int | None:
+        return self.n_jobs and effective_n_jobs(self.n_jobs)
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """A frame stays as it is, since making it an array would lose its columns' types."""
+        if hasattr(X, "columns"):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        # NumPy would turn the numbers and gaps in lists that also hold text into text.
+        kind = object if isinstance(X, list | tuple) else None
+        return validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite=False)
+
+
+def _copies(weights: Array) -> Array | None:
+    """In scikit-learn a weight of 3 means three rows. These are their positions, if the weights are small counts."""
+    if (weights % 1).any() or weights.mean() > _MOST_COPIES:
+        return None
+    return np.repeat(np.arange(len(weights)), weights.astype(np.intp))
