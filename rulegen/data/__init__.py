@@ -3,9 +3,8 @@
 from rulegen.data.cells import Levels
 from rulegen.data.dataset import Dataset
 from rulegen.data.encoding import Encoded, Surprises, encode, labelled, plain_rows
-from rulegen.data.leaks import leak_notes
 from rulegen.data.options import DataOptions
-from rulegen.data.preparing import prepare
+from rulegen.data.preparing import lasting_notes, prepare
 from rulegen.data.sources import read_batches, read_table
 from rulegen.data.table import Table
 from rulegen.data.writing import TableWriter, inert, write_table
@@ -21,7 +20,7 @@ __all__ = [
     "encode",
     "inert",
     "labelled",
-    "leak_notes",
+    "lasting_notes",
     "plain_rows",
     "prepare",
     "read_batches",

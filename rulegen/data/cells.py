@@ -142,7 +142,9 @@ def plain(cell: Any) -> Any:
     if is_null(cell):
         return None
     if isinstance(cell, np.generic) and not isinstance(cell, np.datetime64):
-        return cell.item()
+        cell = cell.item()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
     return str(cell) if isinstance(cell, list | tuple | dict | set | bytearray | np.ndarray) else cell
 
 

@@ -104,7 +104,7 @@ class _Parser:
     def _regular(self, block: bytes, types: Sequence[str] = ()) -> list[Column] | None:
         """The columns of a block of whole, regular rows, as text or as `types`; None for any other block."""
         has_quotes, lines = b'"' in block, _count(block, b"\n") + (not block.endswith(b"\n"))
-        if (has_quotes and not self.dialect.is_simple) or self.dialect.delimiter == " " or _may_hold_long_cell(block):
+        if (has_quotes and self.dialect.spaced) or self.dialect.delimiter == " " or _may_hold_long_cell(block):
             return None
         if (lines + (b"\r" in block and _count(block, b"\r"))) * self.layout.width > 4 * len(block):
             return None  # Mostly blank lines, of which Arrow would make whole rows.
@@ -143,14 +143,11 @@ class _Parser:
         """Reads on past the block's end if a quoted cell does."""
         lines = io.StringIO(block.decode(), newline="").readlines()
         beyond = map(bytes.decode, iter(lambda: read_lines(self.stream, 0, self.label), b""))
-        reader = self.dialect.reader(chain(lines, beyond))
         width, rows, done = self.layout.width, [], 0
         footer: list[tuple[int, list[str]]] = []
         try:
-            for row in reader:
-                start, done = self.line + done + 1, reader.line_num
-                if not self.dialect.strict and self.line + done > start:
-                    raise csv.Error("unexpected end of data")
+            for row, end in self.dialect.rows(chain(lines, beyond)):
+                start, done = self.line + done + 1, end
                 if len(row) != width:
                     row = self._fitted(row, start, footer)
                 if row:
@@ -196,7 +193,7 @@ class _Parser:
         elif "end of data" in str(error):
             problem = "a quote that is never closed"
         else:
-            problem = 'a stray quote. Inside a quoted cell, write a quote twice ("")'
+            problem = 'a stray quote, which joins it to later lines. Inside a quoted cell, write a quote twice ("")'
         return RulegenError(f"Line {line:,} of {self.label} has {problem}.")
 
 
@@ -250,7 +247,8 @@ def _parse(lines: bytes, delimiter: str, types: Sequence[str], multiline: bool) 
 
 def _count(block: bytes, byte: bytes) -> int:
     """Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
+    codes, step = np.frombuffer(block, np.uint8), 1 << 19
+    return sum(int(np.count_nonzero(codes[start : start + step] == byte[0])) for start in range(0, len(codes), step))
 
 
 def _may_hold_long_cell(block: bytes) -> bool:

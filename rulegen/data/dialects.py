@@ -3,8 +3,8 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -22,16 +22,37 @@ class Dialect:
     delimiter: str
     spaced: bool = False
     """A space follows each delimiter, and so may come before a quote."""
-    strict: bool = True
-    """Nothing comes between a closing quote and the delimiter."""
 
-    @property
-    def is_simple(self) -> bool:
-        return self.strict and not self.spaced
+    def rows(self, lines: Iterable[str]) -> Iterator[tuple[list[str], int]]:
+        """Each row, and the number of lines up to its end.
 
-    def reader(self, lines: Iterator[str]) -> Any:
+        Text after a closing quote joins its cell, as it does in Arrow and Excel, but only in a row of one line. In a
+        longer one it shows that a quote was left open, and has swallowed rows.
+        """
+        last, done = "", 0
+
+        def remembered() -> Iterator[str]:
+            nonlocal last
+            for line in lines:
+                yield (last := line)
+
+        reader = self._reader(remembered(), strict=True)
+        while True:
+            try:
+                row = next(reader, None)
+            except csv.Error:
+                lenient = self._reader([last, ""], strict=False)
+                row = next(lenient)
+                if reader.line_num > done + 1 or lenient.line_num > 1:
+                    raise
+            if row is None:
+                return
+            done = reader.line_num
+            yield row, done
+
+    def _reader(self, lines: Iterable[str], strict: bool) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=self.strict)
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=strict)
 
     def quotes_are_sound(self, lines: bytes) -> bool:
         """Whether every quote opens a cell, closes one, or is doubled inside one."""
@@ -41,7 +62,7 @@ class Dialect:
 
     def top_rows(self, lines: list[str]) -> tuple[list[list[str]], list[int]]:
         """The first rows, read leniently, and the number of lines before each."""
-        reader = replace(self, strict=False).reader(iter(lines))
+        reader = self._reader(lines, strict=False)
         rows, ends = [], [0]
         try:
             for row in islice(reader, TOP_ROWS):
@@ -58,9 +79,9 @@ class Dialect:
 def sniff(lines: list[str], delimiter: str | None) -> Dialect:
     """`csv.Sniffer` would be misled by titles and by decimal commas, and fails on a single column."""
     delimiter = delimiter or _likeliest_delimiter(lines)
-    sample, mark = "".join(lines[:TOP_ROWS]), re.escape(delimiter)
-    spaced = delimiter == " " or (sample.count(f'{delimiter} "') > sample.count(f'{delimiter}"') and delimiter != "\t")
-    return Dialect(delimiter, spaced, strict='"' not in sample or not re.search(f'[^{mark}"\\s]" +{mark}', sample))
+    sample = "".join(lines[:TOP_ROWS])
+    spaces_quotes = delimiter != "\t" and sample.count(f'{delimiter} "') > sample.count(f'{delimiter}"')
+    return Dialect(delimiter, spaced=delimiter == " " or spaces_quotes)
 
 
 def _likeliest_delimiter(lines: list[str]) -> str:

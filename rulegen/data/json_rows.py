@@ -20,7 +20,7 @@ _ONE_DOCUMENT = re.compile(r"\s*+(?:\[|\{[ \r]*\n)")
 def read_json(source: Source, text: Text, options: DataOptions) -> Iterator[Table]:
     syntax, records = Syntax(options), _records(source, text)
     batch = list(islice(records, 1_000))
-    size = BATCH_CELLS // max(1, *map(len, batch), 1) + 1
+    size = BATCH_CELLS // max([1, *map(len, batch)]) + 1
     batch += islice(records, size)
     keys = dict.fromkeys(chain.from_iterable(batch))
     if len(batch) > size:  # Every batch must have the same columns, and a key may first appear on any line.

@@ -6,17 +6,11 @@ from rulegen.data.dataset import Dataset
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import Feature
 
-_PREFIX = "Possible leak"
 _LEAST_ROWS = 1_000
 _SAMPLE = 256
 _BINS = 1_024
 _SUSPECT, _LEAK = 0.25, 0.02
 """The share of the target's error that a column leaves: in a sample to be looked at, in full to be reported."""
-
-
-def leak_notes(dataset: Dataset) -> tuple[str, ...]:
-    """The notes of a dataset that a model should keep."""
-    return tuple(note for note in dataset.notes if note.startswith(_PREFIX))
 
 
 def find_leaks(dataset: Dataset) -> list[str]:
@@ -27,7 +21,7 @@ def find_leaks(dataset: Dataset) -> list[str]:
     sample = np.array([column[rows] for column in dataset.columns], np.float64)
     suspects = np.flatnonzero(_roughness(sample, y[rows], classes) <= _SUSPECT)
     return [
-        f"{_PREFIX}: {feature.name} alone nearly determines {dataset.schema.target.name}. "
+        f"Possible leak: {feature.name} alone nearly determines {dataset.schema.target.name}. "
         "If it is not known at the time of prediction, leave it out with --ignore."
         for feature, column in ((dataset.schema.features[j], dataset.columns[j]) for j in suspects)
         if _error_left(_groups(feature, column), y, classes) <= _LEAK

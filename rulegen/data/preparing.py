@@ -84,6 +84,11 @@ def prepare(
     return replace(dataset, notes=(*notes, *(find_leaks(dataset) if options.triage else ())))
 
 
+def lasting_notes(notes: Iterable[str]) -> tuple[str, ...]:
+    """The notes that a model keeps. Those on a file's layout go, so that it is the model of the clean file too."""
+    return tuple(note for note in notes if not note.startswith(("Skipped ", "Read ")))
+
+
 def target_column(table: Table, name: str | None, y: Any) -> tuple[str, Column]:
     if y is None:
         name = table.require(name, "to predict") if name is not None else table.target or table.names[-1]

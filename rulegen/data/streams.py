@@ -173,7 +173,7 @@ def _unpacked(source: Source) -> Iterator[Any]:
     try:
         if packing == "zip":
             with zipfile.ZipFile(source.path) as archive:
-                members = [item for item in archive.infolist() if not item.is_dir() and "__MACOSX" not in item.filename]
+                members = [item for item in archive.infolist() if item.file_size and "__MACOSX" not in item.filename]
                 if len(members) != 1 or members[0].flag_bits & 1:
                     raise RulegenError(f"{source.label} must hold just one file, with no password. Unpack it first.")
                 with archive.open(members[0]) as member:

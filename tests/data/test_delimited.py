@@ -10,7 +10,7 @@ from datetime import date
 
 import pytest
 
-from rulegen.data import DataOptions, delimited, read_batches, read_table
+from rulegen.data import DataOptions, delimited, lasting_notes, read_batches, read_table
 from rulegen.data.cells import cells_of
 from rulegen.errors import RulegenError
 from tests.tables import HEADER, ROWS, assert_same_data, csv_text, prepared, saved, values
@@ -90,7 +90,9 @@ def test_the_clean_file(tmp_path, any_size):
 
 @pytest.mark.parametrize("name", ["blank rows", "title", "total", "bare sums", "footnote", "joined files"])
 def test_no_row_is_skipped_silently(tmp_path, name):
-    assert any(note.startswith("Skipped") for note in prepared(saved(tmp_path, SAME[name])).notes)
+    notes = prepared(saved(tmp_path, SAME[name])).notes
+    assert notes[0].startswith("Skipped")
+    assert lasting_notes(notes) == prepared(saved(tmp_path, CLEAN)).notes
 
 
 @pytest.mark.parametrize("last", ["Total,7,yes", "Total,7,1"])
@@ -179,6 +181,11 @@ def test_a_path_that_is_no_file(tmp_path):
 def test_one_column_keeps_its_gaps_and_its_decimal_commas(tmp_path, any_size):
     assert read_table(saved(tmp_path, 'x / a /  / "" / b /  / ')).rows == 4
     assert cells_of(read_table(saved(tmp_path, "x / 1,5 / 2,25 / 3")).column("x")) == ["1,5", "2,25", "3"]
+
+
+def test_a_quote_inside_a_cell_takes_no_other_row_with_it(tmp_path, any_size):
+    table = read_table(saved(tmp_path, 'x,y / 5" nail,a / "Big" Al,b / "two / lines",a / 6" nail,b'))
+    assert cells_of(table.column("x")) == ['5" nail', "Big Al", "two\nlines", '6" nail']
 
 
 def test_an_index_with_no_name_and_lines_to_skip(tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rulegen.data import DataOptions, labelled, leak_notes, prepare, read_table
+from rulegen.data import DataOptions, labelled, prepare, read_table
 from rulegen.errors import RulegenError
 from tests.tables import assert_same_data, csv_text, prepared, saved, values
 
@@ -14,6 +14,10 @@ def with_column(tmp_path, cells, name="x", **options):
     """The dataset of a file with this column, one other and a target."""
     rows = [[str(cell), "pqr"[row % 3], "ab"[row % 2]] for row, cell in enumerate(cells)]
     return prepared(saved(tmp_path, csv_text([[name, "other", "y"], *rows])), **options)
+
+
+def leak_notes(dataset):
+    return [note for note in dataset.notes if note.startswith("Possible leak")]
 
 
 def with_target(tmp_path, cells, **options):
