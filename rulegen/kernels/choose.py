@@ -6,7 +6,7 @@ It does not know where the counts come from. Call `open_node`, then `assess` for
 from rulegen.kernels.bits import at
 from rulegen.kernels.cuts import Scope
 from rulegen.kernels.impurity import centre, impurity, mass_of, purity, rounding, to_beat, xlogx
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step, section, step
 from rulegen.kernels.levels import list_levels, propose_routes
 from rulegen.kernels.multiway import merge_into_groups, one_branch_each
 from rulegen.kernels.records import (
@@ -27,7 +27,7 @@ from rulegen.kernels.records import (
     class_in,
     rank_in,
 )
-from rulegen.kernels.subsets import best_subset
+from rulegen.kernels.subsets import best_subset, is_rare
 from rulegen.kernels.thresholds import assess_threshold
 
 _AVERAGE_SLACK = 1e-3
@@ -104,7 +104,7 @@ def _leave_out(settings: Settings, search: Search, node: Record, gaps: Cells) ->
     return size, weight
 
 
-@inline_step
+@section
 def _assess_categories(
     settings: Settings, search: Search, node: Record, columns: Array, column: int, cells: Cells, scope: Scope, most: int
 ) -> None:
@@ -113,8 +113,10 @@ def _assess_categories(
     found, purities = list_levels(settings, search, cells, mean)
     levels = search.levels[:found]
     gain = purities - purity(settings, search.present[: node["classes"]], table, known, scope.weight, mean)
-    noise = (node["squares"] if settings.l2 else node["impurity"]) / node["weight"]
-    charge = settings.level_charge * (found - 2) * noise
+    told_apart = 0
+    for i in range(found if settings.level_charge else 0):
+        told_apart += 1 - int(is_rare(settings, levels, i))
+    charge = settings.level_charge * max(told_apart - 2, 0) * node["squares"] / node["weight"]
     if gain - charge <= scope.floor:
         return
 

@@ -12,7 +12,7 @@ from rulegen.kernels.impurity import (
     to_beat,
     xlogx,
 )
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step, section, step
 from rulegen.kernels.records import (
     ENTROPY,
     GINI,
@@ -59,7 +59,7 @@ def best_cut(settings: Settings, search: Search, node: Record, cells: Cells, sco
     return _cut_classes(settings, search, node, cells, scope, earliest)
 
 
-@inline_step
+@section
 def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
     """Regression and two classes, where one running sum, held in a register, describes the left side.
 
@@ -105,7 +105,7 @@ def _entropy(table: Array, positive: float, weight: float) -> float:
     return xlogx(table, weight) - xlogx(table, positive) - xlogx(table, weight - positive)
 
 
-@inline_step
+@section
 def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
     """Any number of classes. A word changes one class's term on each side, so the cost does not grow with them."""
     words, table, criterion, slack = cells.words, search.xlogx, settings.criterion, rounding(settings, node)

@@ -15,7 +15,7 @@ from rulegen.kernels.histograms import (
     subtract,
     take_histogram,
 )
-from rulegen.kernels.jit import inline_step, kernel
+from rulegen.kernels.jit import inline_step, kernel, section
 from rulegen.kernels.partition import deal, enter, on_grid, room_to_enter, whole_rows
 from rulegen.kernels.records import (
     CHOSEN,
@@ -98,7 +98,7 @@ def grow(
     return FINISHED
 
 
-@inline_step
+@section
 def _obstacle(rows: Rows, tree: Growth, state: Record, node: Record, budget: int) -> int:
     if budget <= 0:
         return PAUSED
@@ -109,7 +109,7 @@ def _obstacle(rows: Rows, tree: Growth, state: Record, node: Record, budget: int
     return NEEDS_LISTS if room_to_enter(node) > rows.lists.shape[1] else FINISHED
 
 
-@inline_step
+@section
 def _choose_split(
     settings: Settings,
     table: Table,
@@ -225,7 +225,7 @@ def draw_columns(order: Array, start: int, stop: int, seed: int, columns: Array,
     return size
 
 
-@inline_step
+@section
 def _split(
     settings: Settings, table: Table, rows: Rows, histograms: Histograms, tree: Growth, queue: Queue, index: int
 ) -> None:

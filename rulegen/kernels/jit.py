@@ -42,6 +42,18 @@ def inline_step(function: F) -> F:
     return _register(function, forceinline=True)
 
 
+def section(function: F) -> F:
+    """A step with one caller, into whose body numba pastes it before compiling.
+
+    Numba optimises each function together with all that it calls, so every level of calls repeats that work. Marking
+    the upper levels with this shortens the first compile. The attributes are those by which numba knows its own
+    `inline="always"` functions.
+    """
+
+    vars(function).update(targetoptions={"inline": "always"}, py_func=function)
+    return inline_step(function)
+
+
 def native(build: Callable[[], Callable[..., Any]]) -> Callable[[F], F]:
     """Marks a step whose compiled form is the function that `build` returns, such as one machine instruction."""
 

@@ -65,7 +65,7 @@ def merge_into_groups(
 ) -> Outcome:
     """Merges the two most alike groups until two remain, and keeps the stage with the best gain ratio.
 
-    As with thresholds, the gain is charged for the choice: here, the bits that assign the merged levels to groups.
+    As with thresholds, the gain is charged for the choice: here, half the bits that assign the merged levels to groups.
     """
     present, table, blocks = search.present[: node["classes"]], search.xlogx, search.blocks
     size = _first_groups(settings, search, present, cells, levels)
@@ -82,7 +82,7 @@ def merge_into_groups(
         for block in blocks[:size]:
             large += int(block[-2] >= scope.least)
             sizes += xlogx(table, block[-1])
-        charged = gain - GROUP_CHARGE * (len(levels) - size) * math.log(size) * BITS_PER_NAT
+        charged = gain - (len(levels) - size) * math.log(size) * BITS_PER_NAT / 2
         if large >= 2 and size <= most and charged / (unsplit - sizes) > best_ratio:
             best, best_ratio = (size, charged, sizes), charged / (unsplit - sizes)
             for i in range(len(levels)):
@@ -94,9 +94,6 @@ def merge_into_groups(
     for i in range(len(levels)):
         levels[i]["branch"] = search.order[i]
     return best
-
-
-GROUP_CHARGE = 0.5
 
 
 @inline_step

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulegen.kernels.bits import at
 from rulegen.kernels.impurity import mass_of
-from rulegen.kernels.jit import inline_step, kernel, step
+from rulegen.kernels.jit import inline_step, kernel, section, step
 from rulegen.kernels.partition import DUST, branch_of, deal, enter, rank_of, room_to_enter, whole_rows
 from rulegen.kernels.records import (
     CHOSEN,
@@ -85,7 +85,7 @@ def prune_pessimistic(
     return 0
 
 
-@inline_step
+@section
 def _judge(
     settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, pessimism: Pessimism, index: int
 ) -> bool:
@@ -121,7 +121,7 @@ def _judge(
     return not to_leaf
 
 
-@inline_step
+@section
 def _cost_of_raising(
     settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, pessimism: Pessimism, node: Record
 ) -> float:

@@ -54,10 +54,10 @@ class Settings(NamedTuple):
     min_gain: float = 0.0
     l2: float = 0.0
     """Weight added to each side of a regression split, pulling its value to zero."""
-    smoothing: float = 0.0
-    """Weight added to each category when sorting them, pulling it to the node's mean."""
+    rare: float = 0.0
+    """Among many categories, those with fewer rows than this are not told apart."""
     level_charge: float = 0.0
-    """What each category beyond two costs a subset split, in units of the node's impurity per row."""
+    """What each category beyond two costs a subset split, in units of the gain that noise alone would give it."""
 
 
 COLUMN = np.dtype(

@@ -50,7 +50,7 @@ def best_subset(
         order = search.order[: len(levels)]
         _sort_levels(settings, search, node, column, cells, levels, order)
         lined_up, earliest, stop = search.reordered, 0, len(cells.words)
-        _line_up(cells.words, levels, order, lined_up)
+        _line_up(cells.words, levels, order, search.keys, settings.rare > 0, lined_up)
         if settings.random_cuts:
             earliest = _last_word_of(levels, order, (len(levels) - 1 + mix(node["seed"], ~column) % 2) // 2)
             stop = earliest + 2
@@ -60,9 +60,9 @@ def best_subset(
         if cut.last >= 0:
             gain, left_weight, floor = cut.gain, cut.left_weight, to_beat(cut.gain, rounding(settings, node))
             for place in range(len(order)):
-                levels[at(order[place])]["branch"] = int(place > rank_in(lined_up[cut.last]))
+                levels[at(order[place])]["branch"] = int(place >= rank_in(lined_up[cut.last + 1]))
     # With a minimum leaf size the best set need not be a run.
-    if refused and few_levels and not settings.random_cuts and settings.smoothing == 0:
+    if refused and few_levels and not settings.random_cuts and settings.rare == 0:
         return _try_every_subset(settings, search, node, cells, levels, scope)
     return gain, left_weight
 
@@ -97,27 +97,38 @@ def _sort_levels(
     settings: Settings, search: Search, node: Record, column: int, cells: Cells, levels: Array, order: Array
 ) -> None:
     """Sorts the levels by how far their class shares, or their mean, lie along the line DIRECTION."""
-    direction, prior = search.sums[DIRECTION], 0.0
-    if settings.smoothing:
-        for label in search.present[: node["classes"]]:
-            prior += settings.smoothing * direction[label] * search.sums[KNOWN, label] / node["weight"]
+    direction, rare_sum, rare_weight = search.sums[DIRECTION], 0.0, 0.0
     for i in range(len(levels)):
-        level, along = levels[i], prior
+        level, along = levels[i], 0.0
+        if settings.random_cuts:
+            search.keys[i] = mix(node["seed"] + column, i)
+            continue
         for word in cells.words[level["start"] : level["stop"]]:
             along += direction[at(class_in(word))] * mass_of(cells, word, settings.width)[2]
-        drawn = settings.random_cuts
-        search.keys[i] = mix(node["seed"] + column, i) if drawn else along / (level["weight"] + settings.smoothing)
+        search.keys[i] = along / level["weight"]
+        if is_rare(settings, levels, i):
+            rare_sum, rare_weight = rare_sum + along, rare_weight + level["weight"]
+    for i in range(len(levels) if rare_weight else 0):
+        if is_rare(settings, levels, i):
+            search.keys[i] = rare_sum / rare_weight
     sort_by_key(order, search.keys)
 
 
 @inline_step
-def _line_up(words: Array, levels: Array, order: Array, lined_up: Array) -> None:
-    """Writes the words in the levels' new order, each with its level's place as its rank."""
-    filled = 0
+def is_rare(settings: Settings, levels: Array, i: int) -> bool:
+    return bool(levels[i]["count"] < settings.rare and len(levels) > EXHAUSTIVE_LEVELS)
+
+
+@inline_step
+def _line_up(words: Array, levels: Array, order: Array, keys: Array, merge_ties: bool, lined_up: Array) -> None:
+    """Writes the words in the levels' new order, each with the place of its level, or first tied level, as its rank."""
+    filled = rank = 0
     for place in range(len(order)):
+        if not (merge_ties and place and keys[order[place]] == keys[order[place - 1]]):
+            rank = place
         level = levels[at(order[place])]
         for i in range(level["start"], level["stop"]):
-            lined_up[at(filled)] = words[at(i)] + ((place - level["rank"]) << RANK_SHIFT)
+            lined_up[at(filled)] = words[at(i)] + ((rank - level["rank"]) << RANK_SHIFT)
             filled += 1
 
 

@@ -32,7 +32,7 @@ from rulegen.threads import check_cancelled, thread_count
 
 DEFAULT_ROUNDS = 100
 DEFAULT_LEARNING_RATE = 0.1
-_SETTINGS = Settings(SQUARED_ERROR, width=4, max_leaves=31, min_gain=1e-9, l2=2.0, smoothing=3.0, level_charge=0.3)
+_SETTINGS = Settings(SQUARED_ERROR, width=4, max_leaves=31, min_gain=1e-9, l2=2.0, rare=4.0, level_charge=0.35)
 _MIN_LEAF = 10
 _LONGEST_STEP = 4.0
 """In logits. A leaf of confidently wrong rows has almost no curvature, and its Newton step would overshoot."""
