@@ -45,6 +45,7 @@ def command(
         status.tell(dataset.notes)
         suited = [candidate for candidate in candidates if dataset.schema.classes or candidate.algo not in CLASSIFIERS]
         comparison = compare(dataset, suited, cv, status)
+        status.tell(comparison.notes)
     if as_json:
         deliver(json_text(comparison.to_dict()), None)
     else:

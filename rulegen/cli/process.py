@@ -15,7 +15,9 @@ GRACE_SECONDS = 1.5
 
 
 def take_over() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # closed by the shell, as with `2>&-`
+            setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)

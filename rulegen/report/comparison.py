@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from rulegen.data.dataset import Dataset
 from rulegen.errors import RulegenError
+from rulegen.learn import learn
 from rulegen.learn.options import Options, Progress
 from rulegen.report.layout import Page, decimal, percent
 from rulegen.report.metrics import Z_95, Confusion, Errors
-from rulegen.report.validation import Validation, cross_validate
+from rulegen.report.validation import HOLDOUT_ROWS, Validation, check_folds, cross_validate
 from rulegen.rules.flat import Array
 from rulegen.rules.wording import amount_words, value_words
+
+_WARM_UP_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Entry:
 class Comparison:
     entries: tuple[Entry, ...]
     """Best score first."""
+    notes: tuple[str, ...] = ()
+    """Why an algorithm could not take the table."""
 
     @property
     def pick(self) -> Entry:
@@ -52,23 +59,35 @@ def compare(
     dataset: Dataset, candidates: Sequence[Options], folds: int | None = None, progress: Progress | None = None
 ) -> Comparison:
     """The candidates must share a seed, which fixes the folds."""
+    check_folds(folds, len(dataset))
     results: list[tuple[str, Validation, Array]] = []
+    skipped: list[str] = []
     for position, options in enumerate(candidates):
         if progress:
             progress(f"Scoring {options.algo}", position / len(candidates))
-        validation = cross_validate(dataset, options, folds)
+        try:
+            if folds is None and len(dataset) >= HOLDOUT_ROWS:  # The one timed fit must not be the first.
+                learn(dataset.take(np.arange(0, len(dataset), len(dataset) // _WARM_UP_ROWS)), options)
+            validation = cross_validate(dataset, options, folds)
+        except RulegenError as error:
+            skipped.append(f"Left out {options.algo}: {error}")
+            continue
         if validation is None or validation.losses is None:
             raise RulegenError("Comparing needs at least two rows and two folds.")
         results.append((options.algo, validation, validation.losses))
+    if not results:
+        raise RulegenError(skipped[0])
     results.sort(key=lambda result: result[2].sum())
     best = results[0][2]
-    return Comparison(tuple(_entry(algo, result, within_noise(losses, best)) for algo, result, losses in results))
+    entries = tuple(_entry(algo, result, within_noise(losses, best)) for algo, result, losses in results)
+    return Comparison(entries, tuple(skipped))
 
 
 def within_noise(losses: Array, best: Array) -> bool:
     """A paired test over the held-out rows: the extra loss could be chance, at 95%."""
-    extra = losses - best
-    return not extra.mean() > Z_95 * extra.std(ddof=1) / math.sqrt(len(extra))
+    with np.errstate(over="ignore", invalid="ignore"):
+        extra = losses - best
+        return not extra.mean() > Z_95 * extra.std(ddof=1) / math.sqrt(len(extra))
 
 
 def comparison_lines(comparison: Comparison, page: Page) -> list[str]:

@@ -40,7 +40,8 @@ class Fitting:
 
     def _rule_lines(self, page: Page, model_file: str | None) -> list[str]:
         lines = rule_lines(self.model, page, BRIEF)
-        if self.model.used and not is_first_match(self.model):
+        tree = self.model.members[0]
+        if tree.n_leaves > 1 and not tree.leaves.formulas and not is_first_match(self.model):
             repeated = set(lines) & set(star_note(["*"], page))
             lines = [line for line in tree_lines(self.model, page, BRIEF) if line not in repeated] + lines
         if any("... " in line for line in lines):

@@ -14,7 +14,16 @@ from rulegen.rules.model import RuleModel
 from rulegen.rules.outline import Branch, depth_within, outline
 from rulegen.rules.paths import count_conditions, count_rules, is_first_match
 from rulegen.rules.schema import Schema
-from rulegen.rules.wording import STAR_NOTE, Wording, amount_words, counted, harmless, outcome_words, value_words
+from rulegen.rules.wording import (
+    FALLBACK_NOTE,
+    STAR_NOTE,
+    Wording,
+    amount_words,
+    counted,
+    harmless,
+    outcome_words,
+    value_words,
+)
 
 IMPURITY_MEASURE = "share of the impurity removed in training"
 
@@ -103,7 +112,8 @@ def rule_lines(model: RuleModel, page: Page, limits: Limits = FULL, member: int 
         covered = percent(share(sum(rule.rows for rule in shown), rows.sum()), 0)
         more = counted(len(rows) - len(shown), "more rule")
         lines += page.wrap(f"... and {more}; the {len(shown)} above take {covered} of the rows")
-    return lines + star_note(texts, page)
+    fallbacks = page.wrap(FALLBACK_NOTE, style="dim") if model.members[member].leaves.formulas else []
+    return lines + star_note(texts, page) + fallbacks
 
 
 def ensemble_lines(model: RuleModel, page: Page, limits: Limits = FULL) -> list[str]:
@@ -165,7 +175,7 @@ def watched_class(model: RuleModel) -> int | None:
 
 def rule_figures(rule: Rule, model: RuleModel, watched: int | None = None) -> dict[str, str]:
     figures = {"Rows": f"{rule.rows:,}"}
-    if model.is_ensemble:
+    if model.is_ensemble or rule.prediction is None:
         return figures
     if not model.schema.classes:
         return figures | {"Std dev": amount_words(rule.support.deviation or 0.0)}

@@ -23,7 +23,16 @@ from rulegen.rules.model import RuleModel
 from rulegen.rules.outline import depth_within, outline
 from rulegen.rules.paths import count_rules, is_first_match
 from rulegen.rules.schema import Feature, Value, text_of
-from rulegen.rules.wording import STAR_NOTE, Wording, amount_words, counted, harmless, outcome_words, value_words
+from rulegen.rules.wording import (
+    FALLBACK_NOTE,
+    STAR_NOTE,
+    Wording,
+    amount_words,
+    counted,
+    harmless,
+    outcome_words,
+    value_words,
+)
 
 _MOST_RULES, _NOTEBOOK_RULES = 300, 50
 _READABLE_RULES, _SAMPLE_RULES = 40, 15
@@ -56,7 +65,6 @@ def report_html(fitting: Fitting, evaluation: Evaluation | None = None) -> str:
     model = fitting.model
     scores = fitting.scores | ({"Given rows": evaluation.score} if evaluation else {})
     script = _script(model) if count_rules(model) <= _MOST_LEAVES_IN_FORM else ""
-    importance = [(name, part) for name, part in model_text.training_importance(model).items() if part > 0]
     return _template("page.html.j2").render(
         **_rules(model, _MOST_RULES, evaluation),
         **_scoring(fitting, evaluation, scores),
@@ -64,7 +72,7 @@ def report_html(fitting: Fitting, evaluation: Evaluation | None = None) -> str:
         notes=[note for note in model.notes if not note.startswith(_TOLD_ELSEWHERE)],
         about=model_sentences(model),
         tree=_tree(model),
-        importance=importance[:_MOST_BARS],
+        importance=_importance(model),
         columns=_columns(model),
         unneeded=_unneeded(model),
         most_columns=_MOST_COLUMNS,
@@ -76,8 +84,11 @@ def report_html(fitting: Fitting, evaluation: Evaluation | None = None) -> str:
 
 
 def notebook_html(model: RuleModel) -> str:
-    importance = [(name, part) for name, part in model_text.training_importance(model).items() if part > 0]
-    return _template("notebook.html.j2").render(**_rules(model, _NOTEBOOK_RULES), importance=importance[:_MOST_BARS])
+    return _template("notebook.html.j2").render(**_rules(model, _NOTEBOOK_RULES), importance=_importance(model))
+
+
+def _importance(model: RuleModel) -> list[tuple[str, float]]:
+    return [(name, part) for name, part in model_text.training_importance(model).items() if part > 0][:_MOST_BARS]
 
 
 def _rules(model: RuleModel, most: int, evaluation: Evaluation | None = None) -> dict[str, Any]:
@@ -226,5 +237,5 @@ def _template(name: str) -> jinja2.Template:
         thousands="{:,}".format,
         words=value_words,
     )
-    environment.globals["STAR_NOTE"] = STAR_NOTE
+    environment.globals.update(STAR_NOTE=STAR_NOTE, FALLBACK_NOTE=FALLBACK_NOTE)
     return environment.get_template(name)

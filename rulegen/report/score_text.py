@@ -16,6 +16,7 @@ TRAINING, HELD_OUT = "Training", "Held-out"
 MOST_CLASSES = 30
 """Past this a confusion matrix is too large to read, and the commonest mistakes are listed instead."""
 _MOST_MISTAKES = 15
+_MOST_HEADER_LETTERS = 60
 _UNSEEN = "(not seen in training)"
 
 
@@ -54,10 +55,13 @@ def importance_measure(model: RuleModel) -> str:
     return f"fall in {'accuracy' if model.schema.classes else 'R²'} on the given rows when the column is shuffled"
 
 
-def confusion_table(score: Confusion) -> list[tuple[str, list[int]]]:
-    """Each actual class with its rows by predicted class."""
-    labels = [*map(value_words, score.classes), *[_UNSEEN] * bool(score.matrix[-1].any())]
-    return list(zip(labels, score.matrix.tolist(), strict=False))
+def confusion_table(score: Confusion) -> tuple[list[str], list[tuple[str, list[int]]]]:
+    """The predicted classes, and each actual class with its rows under them. Long names go across as numbers."""
+    names = across = list(map(value_words, score.classes))
+    if sum(map(len, names)) > _MOST_HEADER_LETTERS and max(map(len, names)) > 3:
+        across = [f"({number})" for number in range(1, len(names) + 1)]
+        names = [f"{number} {name}" for number, name in zip(across, names, strict=True)]
+    return across, list(zip([*names, *[_UNSEEN] * bool(score.matrix[-1].any())], score.matrix.tolist(), strict=False))
 
 
 def commonest_mistakes(score: Confusion) -> list[tuple[str, str, int]]:
@@ -98,9 +102,9 @@ def _confusion_lines(score: Confusion, page: Page) -> list[str]:
         mistakes = [(actual, said, f"{count:,}") for actual, said, count in commonest_mistakes(score)]
         table = page.table(("Actual", "Predicted", "Rows"), mistakes, "<<>")
         return [*page.heading("Commonest mistakes", "--json has the whole confusion matrix"), *table]
-    header = ["", *map(value_words, score.classes)]
-    rows = [[label, *(f"{count:,}" for count in counts)] for label, counts in confusion_table(score)]
-    table = page.table(header, rows, "<" + ">" * len(score.classes))
+    across, down = confusion_table(score)
+    rows = [[label, *(f"{count:,}" for count in counts)] for label, counts in down]
+    table = page.table(["", *across], rows, "<" + ">" * len(across))
     return [*page.heading("Confusion matrix", "actual down, predicted across"), *table]
 
 

@@ -89,7 +89,7 @@ def _contents(step: Step, trace: Trace) -> str:
 def _candidate_table(step: Step, trace: Trace, page: Page) -> list[str]:
     schema, charged = trace.model.schema, any(candidate.charge for candidate in step.candidates)
     ratios = trace.criterion in ("entropy", "gain-ratio")
-    names = {"gain": "Gain"} | ({"charge": "MDL charge"} if charged else {})
+    names = {"charge": "MDL charge", "gain": "Net gain"} if charged else {"gain": "Gain"}
     names |= {"split_info": "Split info", "gain_ratio": "Gain ratio"} if ratios else {}
     rows = [
         [

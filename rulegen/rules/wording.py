@@ -10,6 +10,7 @@ from rulegen.rules.model import SCALE, RuleModel
 from rulegen.rules.schema import Schema, Value, text_of
 
 STAR_NOTE = "* or missing, or a category not seen in training"
+FALLBACK_NOTE = "(x or 3) is the column x, or 3 where it is missing"
 
 _NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|\s\s|[,{}"*]|\s(and|or)\s|\(or\s|^\.\.\.')
 """Text that could be misread as part of the sentence round it."""
@@ -47,7 +48,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def term_words(term: Term) -> str:
-    """A column, or a weighted sum. `(x or 3)` stands for x, or for 3 where x is missing."""
+    """A column, or a weighted sum, whose fallbacks FALLBACK_NOTE explains."""
     if isinstance(term, Column):
         return value_words(term.name)
     parts: list[tuple[float, str]] = []

@@ -67,7 +67,13 @@ def test_noise_is_judged_row_by_row():
 
 
 def test_the_pick_is_the_smallest_model_that_is_as_good_as_the_best():
-    candidates = [Options("id3"), Options("cart", max_depth=1), Options("c45", max_depth=0)]
+    candidates = [
+        Options("id3"),
+        Options("cart", max_depth=1),
+        Options("c45", max_depth=0),
+        Options("cart", criterion="squared-error"),
+    ]
     comparison = compare(dataset_of(noisy(200, signal=3)), candidates)
     assert comparison.pick.algo == "cart"
+    assert len(comparison.entries) == 3 and comparison.notes[0].startswith("Left out cart: ")
     assert [entry.algo for entry in comparison.entries if not entry.within_noise][-1] == "c45"
