@@ -170,8 +170,7 @@ class _Parser:
         filled = max((position + 1 for position, cell in enumerate(row) if cell.strip(" \t\x1a")), default=0)
         if not filled:
             return [""] if width == 1 else []
-        needed = max(position for position in range(width) if position not in self.layout.spare) + 1
-        if filled <= width and (len(row) >= needed or self.empty.syntax.options.ragged):
+        if filled <= width and (len(row) >= self.layout.least_cells or self.empty.syntax.options.ragged):
             return (row + [""] * width)[:width]
         if len(row) > 1 or len(footer) == _MOST_FOOTER_LINES:
             raise self._ragged(*(footer[0] if footer else (line, row)))

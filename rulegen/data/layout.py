@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,13 +37,18 @@ class Layout:
     first_row: int
     """The position of the first row of data."""
     headerless: bool
-    spare: tuple[int, ...]
+    spare: frozenset[int]
     """Columns with no name and no cells, as a separator at the end of each line makes."""
     notes: tuple[str, ...]
 
     @property
     def width(self) -> int:
         return len(self.names) + len(self.spare)
+
+    @cached_property
+    def least_cells(self) -> int:
+        """The length of a row that stops after the last named column."""
+        return max(set(range(self.width)) - self.spare) + 1
 
 
 def find_layout(top: Sequence[Row], options: DataOptions, schema: Schema | None, label: str) -> Layout:
@@ -70,11 +76,11 @@ def find_layout(top: Sequence[Row], options: DataOptions, schema: Schema | None,
     ):
         head = ["", *head]  # R writes no name above its row names.
     head = head + [""] * (usual - len(head)) * all(not any(row[len(head) :]) for row in body)
-    spare = tuple(j for j, cell in enumerate(head) if not cell and not any(row[j] for row in body if j < len(row)))
+    spare = frozenset(j for j, cell in enumerate(head) if not cell and not any(row[j] for row in body if j < len(row)))
     if not headed:
-        spare = tuple(j for j in spare if set(range(j, len(head))) <= set(spare))
+        spare = frozenset(range(max(set(range(len(head))) - spare) + 1, len(head)))
         return Layout(unnamed_columns(len(head) - len(spare), schema, label), start, True, spare, tuple(notes))
-    names = [cell for j, cell in enumerate(head) if j not in spare] if spare else head
+    names = [cell for j, cell in enumerate(head) if j not in spare]
     names = [cell or numbered_name(position) for position, cell in enumerate(names)]
     return Layout(check_names(names, label), start + 1, False, spare, tuple(notes))
 
@@ -167,7 +173,7 @@ def _is_header(head: list[str], body: list[list[str]], known: set[str], schema: 
 
 
 def without_spare(columns: list[Column], layout: Layout, label: str) -> list[Column]:
-    for position in layout.spare:
+    for position in sorted(layout.spare):
         if filled := [cell for cell in levels_of(columns[position]).cells if not _is_blank(cell)]:
             raise RulegenError(f"Column {position + 1} of {label} has no name, but holds {quoted(filled[0])}. Name it.")
     return [column for position, column in enumerate(columns) if position not in layout.spare]

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -29,7 +30,13 @@ _COMPRESSIONS = {
     b"PK\x03\x04": "zip",
 }
 _PACKED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"}
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_CODE_PAGES = [
+    (rb"[\x80-\xff]{4}", ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]),
+    (rb"[\x81\x8d\x8f\x90\x9d]|[a-z][\x9f\xb3\xb9\xbf][a-z]", ["cp1250", "cp932"]),
+    (rb"", ["cp1252"]),
+]
+"""The pages to choose among: if whole words are not ASCII; if some letter is not Western; and otherwise."""
 _SAMPLE = 1 << 16
 _CHUNK = 1 << 20
 
@@ -149,8 +156,10 @@ def _detect(head: bytes, rest: IO[bytes], label: str) -> str:
             return "utf-8"
     from charset_normalizer import from_bytes
 
+    # Given free rein, the library takes a few accents in short cells for Czech, or even for Japanese.
+    candidates = _WIDE_ENCODINGS if wide else next(pages for sign, pages in _CODE_PAGES if re.search(sign, sample))
     found = from_bytes(
-        sample[:_SAMPLE] if wide else sample, cp_isolation=_ENCODINGS, threshold=0.2 if wide else 1
+        sample[:_SAMPLE] if wide else sample, cp_isolation=candidates, threshold=0.2 if wide else 1
     ).best()
     if found is None:
         raise RulegenError(f"{label} is a binary file, or text in a rare encoding, which --encoding can name.")

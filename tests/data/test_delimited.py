@@ -194,6 +194,20 @@ def test_an_index_with_no_name_and_lines_to_skip(tmp_path):
     assert read_table(saved(tmp_path, "p,q / x,y / a,b"), DataOptions(skip=1)).names == ("x", "y")
 
 
+@pytest.mark.parametrize(
+    ("word", "page"),
+    [
+        *((word, "cp1252") for word in ("São Paulo", "£12", "Øst", "12°", "naïve")),
+        ("Wrocław", "cp1250"),
+        ("Нижний Новгород на Волге", "cp1251"),
+    ],
+)
+def test_a_few_letters_of_a_windows_code_page(tmp_path, word, page):
+    table = read_table(saved(tmp_path, ("x,y\n" + f"{word},a\nBern,b\n" * 9).encode(page)))
+    assert table.column("x")[0] == word
+    assert page in table.notes[0]
+
+
 def test_a_letter_far_down_a_windows_file(tmp_path):
     path = saved(tmp_path, ("x,y\n" + "a,b\n" * 90_000 + "Größe,café\n").encode("cp1252"))
     assert cells_of(read_table(path).column("x"))[-1] == "Größe"
