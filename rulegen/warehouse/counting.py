@@ -6,6 +6,7 @@ counted together under one integer key, and summed apart afterwards.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -64,9 +65,7 @@ class Counter:
             own = np.flatnonzero((start <= slot) & (slot < stop) & (slot & 1 == held))
             return packing.summed_apart((slot[own] - start) >> 1, label[own], packed[own], mass[own])
 
-        return [
-            (counts(start, stop, 0), counts(start, stop, 1)) for start, stop in zip(starts, starts[1:], strict=False)
-        ]
+        return [(counts(start, stop, 0), counts(start, stop, 1)) for start, stop in pairwise(starts)]
 
     def _query(self, slots: Sequence[str], packing: "_Packing", condition: str) -> str:
         engine, classes = self.engine, self.layout.classes
@@ -90,9 +89,7 @@ class Counter:
             above[climbing] = True
         nodes["arity"][~above] = 0
         # Held-out rows may have a rank between a cut's two, and must go the way that the kernels send them.
-        cuts = nodes["low"] > 0
-        nodes["low"][cuts] = (nodes["low"][cuts] + nodes["high"][cuts]) // 2
-        nodes["high"][cuts] = nodes["low"][cuts] + 1
+        narrow_cuts(nodes, np.ones(len(nodes), bool))
         # As for regression, the assembler then keeps every branch, even one that would predict what another does.
         outline = self._assembler.outline(
             Settings(criterion=SQUARED_ERROR), grown._replace(nodes=nodes, totals=grown.totals.copy())
@@ -110,6 +107,13 @@ class Counter:
         schema = replace(self._schema, target=Feature("slot", "category", tuple(classes.tolist())))
         clean = {name: name for name in schema.positions}
         return expressions(RuleModel(schema, (tree,), "share"), self.engine.dialect, clean=clean).prediction
+
+
+def narrow_cuts(nodes: Array, chosen: Array) -> None:
+    """Where these nodes cut across ranks that none of their rows has, moves the cut to the middle of them."""
+    cuts = chosen & (nodes["low"] > 0)
+    nodes["low"][cuts] = (nodes["low"][cuts] + nodes["high"][cuts]) // 2
+    nodes["high"][cuts] = nodes["low"][cuts] + 1
 
 
 def _schema_of_ranks(columns: Array) -> Schema:

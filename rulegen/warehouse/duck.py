@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from rulegen.threads import thread_count
-from rulegen.warehouse.engines import BATCH_ROWS, ArrowTable, ColumnType, Engine, first_line, scratch_name
+from rulegen.warehouse.engines import BATCH_ROWS, ArrowTable, ColumnType, Engine, first_line, scratch_name, search_steps
 
 _TYPES: dict[str, ColumnType] = {
     **{sign + size: "integer" for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")},
@@ -82,6 +82,11 @@ class DuckDB(Engine):
             return f"CAST({code} AS INTEGER)"
         return f"{list(numbers.values())}[CAST({code} AS INTEGER) + 1]"
 
+    def _search(self, number: str, edges: Sequence[float]) -> str:
+        padded, strides = search_steps(edges)
+        passed = f"CAST({number} > CAST('{padded}' AS DOUBLE[])[found + stride - 1] AS INTEGER)"
+        return f"list_reduce([1, {strides}], lambda found, stride: found + stride * {passed})"
+
     def _fetch(self, query: str) -> ArrowTable:
         return self._run(query).to_arrow_table()
 
@@ -98,7 +103,7 @@ class DuckDB(Engine):
         import duckdb
 
         # DuckDB hears Ctrl-C itself, stops the query and raises an error of its own.
-        if isinstance(error.__cause__, KeyboardInterrupt):
+        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
         return f"DuckDB: {first_line(error)}." if isinstance(error, duckdb.Error) else None
 

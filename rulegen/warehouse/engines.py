@@ -1,5 +1,6 @@
 """What rulegen asks of a database: to run a query, and to spell the few things that exported SQL never needs."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +15,7 @@ ArrowTable = Any
 ColumnType = Literal["integer", "number", "boolean", "date", "enum", "text"]
 
 BATCH_ROWS = 100_000
+_FEW_EDGES = 7
 
 
 class Engine(ABC):
@@ -71,15 +73,10 @@ class Engine(ABC):
 
     def bucket(self, number: str, edges: Sequence[float]) -> str:
         """One more than how many of the ascending edges are below a number, which is not NULL."""
-
-        def search(low: int, high: int) -> str:
-            if low == high:
-                return str(low + 1)
-            middle = (low + high) // 2
-            test = f"{number} <= {self.real(edges[middle])}"
-            return f"CASE WHEN {test} THEN {search(low, middle)} ELSE {search(middle + 1, high)} END"
-
-        return search(0, len(edges))
+        if len(edges) > _FEW_EDGES:
+            return self._search(number, edges)
+        arms = (f"WHEN {number} <= {self.real(edge)} THEN {rank}" for rank, edge in enumerate(edges, 1))
+        return f"CASE {' '.join(arms)} ELSE {len(edges) + 1} END" if edges else "1"
 
     def days(self, date: str) -> str:
         return f"({date} - DATE '1970-01-01')"
@@ -90,6 +87,10 @@ class Engine(ABC):
 
     def narrowed(self, integer: str, largest: int) -> str:
         return f"CAST({integer} AS {next(name for bound, name in self.integers.items() if largest < bound)})"
+
+    @abstractmethod
+    def _search(self, number: str, edges: Sequence[float]) -> str:
+        """`bucket` as a binary search. Spelt out as a CASE, it would be slow to plan and too long to compile."""
 
     @abstractmethod
     def _fetch(self, query: str) -> ArrowTable: ...
@@ -115,6 +116,13 @@ class Engine(ABC):
                 raise
             # The driver's own error may quote a whole query, or an address with its password.
             raise RulegenError(sentence) from None
+
+
+def search_steps(edges: Sequence[float]) -> tuple[list[float], str]:
+    """For a binary search with no bounds checks: the edges filled up with infinity, and the list of its strides."""
+    bits = len(edges).bit_length()
+    strides = ", ".join(str(1 << bit) for bit in reversed(range(bits)))
+    return [*edges, *[math.inf] * (2**bits - 1 - len(edges))], strides
 
 
 def scratch_name() -> str:

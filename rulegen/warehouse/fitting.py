@@ -58,24 +58,22 @@ def _fit_by_counts(survey: Survey, options: Options, cv: int | None, progress: P
     with nursery_for(survey, options, cv != 0, progress) as nursery:
         survey, tree, binned = nursery.survey, nursery.tree(progress), nursery.ranking.binned
         held_out = _validate(survey, cv, lambda *fold: nursery.tree(lambda *_: None, fold), progress)
-    notes = [f"Counted in {survey.source.engine.name}."]
-    if not survey.sample.is_whole:
-        notes = [
-            f"All {survey.sample.rows:,} rows were counted in {survey.source.engine.name}; the columns were typed "
-            f"on a sample of {len(survey.sample.table):,}."
-        ]
-    if binned:
-        notes.append(f"Cut only at quantiles: {listed(binned, 8)}.")
-    return _finished(survey, recorded(tree, options, ()), notes, held_out, progress)
+    sample, engine = survey.sample, survey.source.engine.name
+    typed = "" if sample.is_whole else f"; the columns were typed on a sample of {len(sample.table):,}"
+    notes = [f"All {sample.rows:,} rows were counted in {engine}{typed}."]
+    notes += [f"Cut only at quantiles: {listed(binned, 8)}."] if binned else []
+    outcomes = nursery.recorded_outcomes(tree) or _count(survey, tree, progress)
+    return _finished(survey, recorded(tree, options, ()), outcomes, notes, held_out)
 
 
 def _fit_on_sample(survey: Survey, options: Options, cv: int | None, progress: Progress) -> Fitted:
-    sample, dataset = survey.sample, replace(survey.dataset, notes=())
+    sample, dataset, engine = survey.sample, replace(survey.dataset, notes=()), survey.source.engine.name
     model = learn(dataset, options, progress)
 
     def without(held: int, folds: int) -> RuleModel:
         return learn(dataset.take(np.flatnonzero(survey.ticket_numbers % folds != held)), options)
 
+    held_out: tuple[Outcomes | None, str]
     if cv is None and sample.share <= 1 - 1 / _FOLDS:
         progress("Scoring on a holdout", 0.0)
         others = f"NOT ({sample.tickets.in_sample(sample.share)})"
@@ -83,16 +81,14 @@ def _fit_on_sample(survey: Survey, options: Options, cv: int | None, progress: P
         held_out = outcomes, f"the {outcomes.rows:,} rows outside the sample"
     else:
         held_out = _validate(survey, cv, without, progress)
-    note = (
-        f"{options.algo} needs the rows themselves, so all {sample.rows:,} were read from {survey.source.engine.name}."
-    )
+    note = f"{options.algo} needs the rows themselves, so all {sample.rows:,} were read from {engine}."
     if not sample.is_whole:
-        figures = "score comes" if model.is_ensemble else "rules' counts and the score come"
         note = (
-            f"{options.algo} learned from a sample of {len(sample.table):,} rows, drawn in {survey.source.engine.name}; "
-            f"the {figures} from all {sample.rows:,}. id3, c45 and cart learn from every row."
+            f"{options.algo} learned from a sample of {len(sample.table):,} rows drawn in {engine}; the counts come "
+            f"from all {sample.rows:,}. id3, c45 and cart learn from every row."
         )
-    return _finished(survey, model, [note], held_out, progress)
+    outcomes = _count(survey, _constant(model) if model.is_ensemble else model, progress)
+    return _finished(survey, model, outcomes, [note], held_out)
 
 
 def _validate(
@@ -112,17 +108,15 @@ def _validate(
     return outcomes, f"a random holdout of {outcomes.rows:,} rows" if is_holdout else f"{folds}-fold cross-validation"
 
 
-def _finished(
-    survey: Survey,
-    model: RuleModel,
-    notes: list[str],
-    held_out: tuple[Outcomes | None, str],
-    progress: Progress,
-) -> Fitted:
-    """Counts the whole table by the model's own tests."""
+def _count(survey: Survey, model: RuleModel, progress: Progress) -> Outcomes:
+    """The whole table's plain rows, by the model's own tests."""
     progress("Counting", 0.0)
-    scorer = Scorer(survey.source, survey.schema)
-    outcomes = scorer.outcomes({"TRUE": _constant(model) if model.is_ensemble else model})
+    return Scorer(survey.source, survey.schema).outcomes({"TRUE": model})
+
+
+def _finished(
+    survey: Survey, model: RuleModel, outcomes: Outcomes, notes: list[str], held_out: tuple[Outcomes | None, str]
+) -> Fitted:
     decided = survey.dataset.notes
     if not survey.sample.is_whole:
         decided = tuple(_of_sample(line) for line in decided if not line.startswith("Left out"))

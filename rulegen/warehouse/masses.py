@@ -45,15 +45,15 @@ def take_census(survey: Survey, ranked: str) -> Census:
     schema, engine = survey.schema, survey.source.engine
     weight = "w" if survey.weight else engine.real(1)
     ranks = [f"r{place}" for place, feature in enumerate(schema.features) if feature.kind == "category"]
+    classes, sizes = ("y", "0") if schema.classes else ("1", "abs(y)")
+    states = f"CASE WHEN w = 0 THEN 0 WHEN w > 0 AND w < {engine.real(math.inf)} THEN 1 ELSE 2 END"
     found = engine.fetch(f"""
         SELECT label, count(*) AS n, sum(w) AS total, min(w) AS low, max(w) AS high, max(size) AS size,
-          min(rank) AS rank, state
+          min(rank) AS rank, {states} AS state
         FROM (
-          SELECT {"y" if schema.classes else "1"} AS label, {weight} AS w, abs({"0" if schema.classes else "y"}) AS size,
-            least({", ".join(["0", "0", *ranks])}) AS rank,
-            CASE WHEN {weight} = 0 THEN 0 WHEN {weight} > 0 AND {weight} < {engine.real(math.inf)} THEN 1 ELSE 2 END AS state
+          SELECT {classes} AS label, {weight} AS w, {sizes} AS size, least({", ".join(["0", "0", *ranks])}) AS rank
           FROM {ranked} AS t
-        ) AS t GROUP BY label, state
+        ) AS t GROUP BY 1, 8
     """)
     label, rows, total, low, high, size, rank, state = (column.to_numpy() for column in found.columns)
     if (state == 2).any():

@@ -53,9 +53,7 @@ class PostgreSQL(Engine):
         document = self.sql.literal(json.dumps(dict(numbers), ensure_ascii=False))
         return f"CAST(CAST({document} AS jsonb) -> ({text}) AS INTEGER)"
 
-    def bucket(self, number: str, edges: Sequence[float]) -> str:
-        if not len(edges):
-            return "1"
+    def _search(self, number: str, edges: Sequence[float]) -> str:
         # width_bucket puts a number on an edge above it, so it is given everything negated.
         negated = ",".join(repr(-float(edge)) for edge in reversed(edges))
         return f"({len(edges) + 1} - width_bucket(-{number}, CAST('{{{negated}}}' AS {self.double}[])))"

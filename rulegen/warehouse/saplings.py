@@ -122,7 +122,7 @@ class Sapling(ABC):
         """Those of the nodes that one query can count. If that is not all, the most impure go first."""
         ranked = nodes[np.argsort(-self._tree.nodes["impurity"][nodes], kind="stable")]
         cells = np.minimum(self._tree.nodes["count"][ranked] * (len(self.soil.columns) + 1), self.soil.layout.span)
-        room = min(max(np.count_nonzero(np.cumsum(cells) <= self.most_cells), 1), MOST_OPEN)
+        room = min(max(int(np.count_nonzero(np.cumsum(cells) <= self.most_cells)), 1), MOST_OPEN)
         self.stunted |= bool(room < len(nodes))
         return np.sort(ranked[:room])
 

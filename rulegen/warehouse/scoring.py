@@ -16,6 +16,7 @@ from rulegen.rules.schema import Feature, Schema
 from rulegen.runtime import Predictor
 from rulegen.warehouse.exported import answers, find_columns
 from rulegen.warehouse.relation import Source
+from rulegen.warehouse.surprises import surprises
 
 MOST_LEAVES = 30_000
 """An engine takes longer to plan a model with more leaves than to hand over the rows."""
@@ -69,7 +70,7 @@ def evaluate(source: Source, model: RuleModel) -> Outcomes:
     used = [model.schema.features[position] for position in model.used]
     source = source.plain(model.schema, [*used, model.schema.target])
     outcomes = Scorer(source, model.schema).outcomes({"TRUE": model})
-    return replace(outcomes, notes=(*source.header.notes, *outcomes.notes))
+    return replace(outcomes, notes=(*source.header.notes, *outcomes.notes, *surprises(source, model).notes()))
 
 
 def with_support(model: RuleModel, outcomes: Outcomes) -> RuleModel:
@@ -161,12 +162,7 @@ class Scorer:
         classes, engine = len(self.schema.classes), self.source.engine
         answered = self._answered(model, condition)
         if classes:
-            keys = f"actual, rule_id, predicted, CAST({f'floor(share * {SCALE})' if classes == 2 else 0} AS INTEGER)"
-            found = engine.fetch(f"SELECT {keys} AS score, count(*) AS n FROM ({answered}) AS t GROUP BY 1, 2, 3, 4")
-            rule, predicted, score, rows = (column.to_numpy() for column in found.columns[1:])
-            yield _Groups(
-                rule - 1, rows[:, None], self._labels(self.source.table(found, [self.target])), predicted, score
-            )
+            yield self._grouped_by_class(model, answered)
             return
         error, offset = "(actual - predicted)", f"(actual - {engine.real(centre)})"
         terms = [term for x in (error, offset) for term in (x, f"{x} * {x}", f"abs({x})")]
@@ -177,6 +173,21 @@ class Scorer:
         ).sort_by("rule_id")
         rule, known, *sums = (column.to_numpy() for column in found.columns)
         yield _Groups(rule - 1, np.column_stack(sums), known, known, known)
+
+    def _grouped_by_class(self, model: RuleModel, answered: str) -> _Groups:
+        leaves, two = model.members[0].leaves, len(self.schema.classes) == 2
+        # Where the rule settles the answer, the engine need walk the tree only once.
+        by_leaf = not model.is_ensemble and model.link == "share"
+        answer = (
+            "0 AS p, 0 AS s" if by_leaf else f"predicted, CAST({f'floor(share * {SCALE})' if two else 0} AS INTEGER)"
+        )
+        query = f"SELECT actual, rule_id, {answer}, count(*) AS n FROM ({answered}) AS t GROUP BY 1, 2, 3, 4"
+        found = self.source.engine.fetch(query)
+        rule, predicted, score, rows = (column.to_numpy() for column in found.columns[1:])
+        if by_leaf:
+            scores = leaves.scores[rule - 1].astype(np.int64)
+            predicted, score = leaves.labels[rule - 1], scores[:, -1] * SCALE // np.maximum(scores.sum(axis=1), 1)
+        return _Groups(rule - 1, rows[:, None], self._labels(self.source.table(found, [self.target])), predicted, score)
 
     def _answered(self, model: RuleModel, condition: str) -> str:
         """A query for `actual`, `predicted` (a class as its position), `rule_id` and, with two classes, `share`."""

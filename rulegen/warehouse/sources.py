@@ -24,14 +24,17 @@ _MODEST_BYTES = 1 << 20
 
 
 def is_spark_frame(data: object) -> bool:
-    return "pyspark.sql" in sys.modules and isinstance(data, sys.modules["pyspark.sql"].DataFrame)
+    return _is_instance(data, "pyspark.sql", "DataFrame")
 
 
 def is_lazy_frame(data: object) -> bool:
     """Whether the data is a Spark DataFrame or a DuckDB relation."""
-    return is_spark_frame(data) or (
-        "duckdb" in sys.modules and isinstance(data, sys.modules["duckdb"].DuckDBPyRelation)
-    )
+    return is_spark_frame(data) or _is_instance(data, "duckdb", "DuckDBPyRelation")
+
+
+def _is_instance(data: object, module: str, kind: str) -> bool:
+    """Imports nothing: whoever has such an object has imported its module."""
+    return isinstance(data, getattr(sys.modules.get(module), kind, ()))
 
 
 def in_engine(data: object) -> bool:

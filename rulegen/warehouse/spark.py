@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from rulegen.warehouse.engines import BATCH_ROWS, ArrowTable, ColumnType, Engine, first_line, scratch_name
+from rulegen.warehouse.engines import BATCH_ROWS, ArrowTable, ColumnType, Engine, first_line, scratch_name, search_steps
 
 _TYPES: dict[str, ColumnType] = {
     **dict.fromkeys(("byte", "short", "integer", "long"), "integer"),
@@ -19,7 +19,6 @@ _TYPES: dict[str, ColumnType] = {
 }
 _SHORT = 40
 """A list up to this long is searched from its start."""
-_FEW_EDGES = 7
 
 
 class Spark(Engine):
@@ -73,18 +72,13 @@ class Spark(Engine):
         maps = ", ".join(f"map({', '.join(bucket)})" for bucket in buckets)
         return f"try_element_at(array({maps})[CAST(crc32(CAST({text} AS BINARY)) % {len(buckets)} AS INTEGER)], {text})"
 
-    def bucket(self, number: str, edges: Sequence[float]) -> str:
-        """A binary search as a loop: spelt out as a CASE, it makes methods too long for the JVM to compile."""
-        if len(edges) <= _FEW_EDGES:
-            return super().bucket(number, edges)
-        bits = len(edges).bit_length()
-        padded = ", ".join([*map(self.real, edges), *[self.real(float("inf"))] * (2**bits - 1 - len(edges))])
-        steps = ", ".join(str(1 << bit) for bit in reversed(range(bits)))
-        passed = f"{number} > array({padded})[found + step - 2]"
-        return f"aggregate(array({steps}), 1, (found, step) -> IF({passed}, found + step, found))"
-
     def days(self, date: str) -> str:
         return f"unix_date({date})"
+
+    def _search(self, number: str, edges: Sequence[float]) -> str:
+        padded, strides = search_steps(edges)
+        passed = f"{number} > array({', '.join(map(self.real, padded))})[found + stride - 2]"
+        return f"aggregate(array({strides}), 1, (found, stride) -> IF({passed}, found + stride, found))"
 
     def _fetch(self, query: str) -> ArrowTable:
         with self._cancellable(), warnings.catch_warnings():
@@ -104,7 +98,7 @@ class Spark(Engine):
         ]
 
     def _explain(self, error: Exception) -> str | None:
-        from py4j.protocol import Py4JError, Py4JJavaError, Py4JNetworkError
+        from py4j.protocol import Py4JError, Py4JJavaError, Py4JNetworkError  # type: ignore[import-untyped]
         from pyspark.errors import PySparkException
 
         if isinstance(error, Py4JJavaError):

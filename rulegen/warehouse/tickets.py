@@ -77,5 +77,5 @@ def _fetch(source: Source, tickets: Tickets, hashed: str, rows: int, size: int) 
     chosen = "" if share == 1 else f" WHERE {tickets.in_sample(share)} LIMIT {2 * size}"
     query = f"SELECT {source.cells(source.types)}, {hashed}, {tickets.column} FROM {tickets.relation} AS t{chosen}"
     found = source.engine.fetch(query).sort_by([(hashed, "ascending"), (tickets.column, "ascending")])
-    table = replace(source.table(found, list(source.types)), share=share)
+    table = replace(source.table(found, list(source.types)), share=found.num_rows / rows)
     return Sample(table, found[tickets.column].to_numpy(), tickets, rows, share)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rulegen.data.preparing import left_out
 from rulegen.errors import RulegenError
 from rulegen.kernels.records import CLASS_MASK, Table
 from rulegen.learn.assemble import Assembler
@@ -17,10 +18,11 @@ from rulegen.learn.settings import DEFAULT_CONFIDENCE, pruning_name, tree_settin
 from rulegen.learn.trees import fold_count, tree_model
 from rulegen.rules.model import RuleModel
 from rulegen.warehouse.cells import Layout
-from rulegen.warehouse.counting import Counter, Plot
+from rulegen.warehouse.counting import Counter, Plot, narrow_cuts
 from rulegen.warehouse.masses import Masses, find_masses, take_census
 from rulegen.warehouse.ranking import Ranking, rank_source
 from rulegen.warehouse.saplings import CHANGED, MOST_CELLS, Soil, new_sapling
+from rulegen.warehouse.scoring import Outcomes
 from rulegen.warehouse.survey import Survey, completed, doubtful_columns
 
 ALGORITHMS = ("id3", "c45", "cart")
@@ -66,8 +68,21 @@ class Nursery:
         elif grown.nodes["arity"][0] and folds:
             fed = (sapling for sapling in folds if sapling.growth.nodes["count"][0])
             prune_by_cost(settings, grown, [Subtrees(settings, sapling.growth, sapling.held_out) for sapling in fed])
+        # A bin may hold values beyond those that the sample showed, so only its very edge divides rows as counted.
+        binned = [schema.positions[name] for name in self.ranking.binned]
+        narrow_cuts(grown.nodes, np.isin(grown.nodes["column"], binned))
         model = tree_model(schema, settings, grown, Assembler(schema, self.ranking.bounds), self.masses.scaling)
         return replace(model, notes=(_STUNTED,) if whole.stunted else ())
+
+    def recorded_outcomes(self, model: RuleModel) -> Outcomes | None:
+        """How the whole table's tree does on it, if its leaves' scores are plain counts and so say it already."""
+        leaves, schema = model.members[0].leaves, self.survey.schema
+        if self.survey.weight or self.masses.values or self.masses.rows >= 2**31:
+            return None
+        # A leaf that no row reaches has its parent's scores.
+        counts = np.column_stack([leaves.scores * (leaves.rows > 0)[:, None], np.zeros(len(leaves.rows))])
+        unlabelled = self.survey.sample.rows - self.masses.rows
+        return Outcomes(counts, notes=(left_out(unlabelled, schema.target.name),) if unlabelled else ())
 
     def _grow(self, plots: list[Plot], condition: str, progress: Progress) -> None:
         """All the trees share each level's query."""
