@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+import tracemalloc
 
 
 def best_time(call, repeats=5, budget=6.0):
@@ -23,3 +24,13 @@ def warm_time(call, repeats=5, budget=6.0):
 def process_time(command, repeats=5, **options):
     """Seconds for the fastest run of a command, from start to exit."""
     return warm_time(lambda: subprocess.run(command, check=True, capture_output=True, **options), repeats)
+
+
+def peak_megabytes(call):
+    """The most that Python and NumPy hold at once during the call, beyond what they held before."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()

@@ -5,7 +5,7 @@ import pandas as pd
 
 
 def random_table(seed, rows=120, classes=2, gaps=0.0, levels=(2, 3, 6), numbers=(5, 10**6)):
-    """Categories of these `levels`, numbers with these many values, and a noisy target `y`; no classes is regression."""
+    """Categories of these `levels`, numbers with these many values, and a noisy target; no classes is regression."""
     rng = np.random.default_rng(seed)
     table, signal = {}, rng.normal(size=rows) * 0.7
     for i, count in enumerate(levels):

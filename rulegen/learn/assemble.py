@@ -153,8 +153,9 @@ def shares(totals: Array) -> Array:
 
 def _part(conditions: Conditions, start: int, stop: int) -> Conditions:
     code_start = conditions.code_start[start : stop + 1]
-    fields = conditions.kind, conditions.column, conditions.low, conditions.high, conditions.or_missing
-    kind, column, low, high, or_missing = (field[start:stop] for field in fields)
+    kind, column, low, high, or_missing = (
+        getattr(conditions, name)[start:stop] for name in ("kind", "column", "low", "high", "or_missing")
+    )
     codes = conditions.codes[code_start[0] : code_start[-1]]
     return Conditions(kind, column, low, high, or_missing, code_start - code_start[0], codes)
 

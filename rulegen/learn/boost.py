@@ -27,7 +27,7 @@ from rulegen.learn.training import weighty_rows
 from rulegen.learn.trees import importance
 from rulegen.learn.workspace import aligned
 from rulegen.rules.flat import Array
-from rulegen.rules.model import SCALE, RuleModel
+from rulegen.rules.model import SCALE, Link, RuleModel
 from rulegen.threads import check_cancelled, thread_count
 
 DEFAULT_ROUNDS = 100
@@ -112,7 +112,7 @@ class _Booster:
         list(each(lambda start, stop: expect(self.scores, self.expected, self.classes, start, stop), edges, edges[1:]))
         halves = [self.ranked.lists_of(~second), self.ranked.lists_of(second)]
         tasks = [(number, output) for number in rounds for output in range(len(self.labels))]
-        return list(each(lambda task: self._add_tree(*task, halves), tasks))
+        return list(each(lambda task: self._add_tree(task[0], task[1], halves), tasks))
 
     def _add_tree(self, number: int, output: int, halves: list[Array]) -> _Step:
         half, settings = number % 2, self.settings
@@ -147,6 +147,6 @@ class _Booster:
             )
             for step, outline, part in zip(steps, outlines, parts, strict=False)
         )
-        link = "softmax" if self.classes else "sum"
-        gains = sum(outline.gains for outline in outlines)
+        link: Link = "softmax" if self.classes else "sum"
+        gains = np.sum([outline.gains for outline in outlines], axis=0)
         return RuleModel(self.schema, tuple(trees), link, tuple(base), importance=importance(gains))

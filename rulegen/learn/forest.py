@@ -53,7 +53,7 @@ def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> Rule
     if count == 1 and schema.classes:  # A tree on its own is no ensemble, so its leaves need labels.
         leaves = trees[0].leaves
         trees = (replace(trees[0], leaves=replace(leaves, labels=leaves.scores.argmax(axis=1).astype(np.int32))),)
-    model = RuleModel(schema, trees, "share" if schema.classes else "mean", importance=importance(sum(gains)))
+    model = RuleModel(schema, trees, "share" if schema.classes else "mean", importance=importance(np.sum(gains, axis=0)))
     return with_leaf_support(model, dataset, options.jobs) if count == 1 else model
 
 

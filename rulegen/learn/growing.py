@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -136,11 +135,12 @@ class _Team:
         self.idle_growers: list[Grower] = []
         self.gifts: list[tuple[int, int, Future[Growth]]] = []
         """For each part after the first: the part that it came from, its node there, and its result."""
+        self.start: Callable[[tuple[int, Sprout]], Future[Growth]]
         self.states: dict[int, Array] = {}
 
     def grow(self, sprout: Sprout) -> Growth:
         with ThreadPoolExecutor(self.threads) as pool, cancellable(self._grow_part) as task:
-            self.start = partial(pool.submit, task)
+            self.start = lambda numbered: pool.submit(task, numbered)
             parts = [self._grow_part((0, sprout))]
             parts.extend(future.result() for _, _, future in self.gifts)  # The list grows while its parts do.
         return _graft(parts, [(donor, node) for donor, node, _ in self.gifts])

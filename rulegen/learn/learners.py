@@ -6,7 +6,7 @@ from importlib import import_module
 
 import numpy as np
 
-from rulegen.data.dataset import Dataset
+from rulegen.data import Dataset, lasting_notes
 from rulegen.errors import RulegenError
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.support import support_of
@@ -62,7 +62,12 @@ def learn_with_record(dataset: Dataset, options: Options, progress: Progress | N
 
 def recorded(model: RuleModel, options: Options, notes: tuple[str, ...]) -> RuleModel:
     """The model with its algorithm, its options, and what a reader should know, after these notes on the data."""
-    return replace(model, algo=options.algo, options=options.chosen(), notes=(*notes, *model.notes, *_caveats(model)))
+    return replace(
+        model,
+        algo=options.algo,
+        options=options.chosen(),
+        notes=(*lasting_notes(notes), *model.notes, *_caveats(model)),
+    )
 
 
 def _caveats(model: RuleModel) -> list[str]:

@@ -155,7 +155,7 @@ def _steps(schema: Schema, training: Training, grown: Growth, candidates: Array)
         index = int(outline.nodes[place])
         node, totals, first = grown.nodes[index], grown.totals[index], outline.test_start[place]
         weight = float(node["weight"]) or 1.0
-        tried = np.flatnonzero(candidates[index]["state"] != records.UNTRIED)
+        tried = np.flatnonzero(candidates[index]["state"] != records.UNTRIED).tolist()
         found = tuple(_candidate(schema, training, node, column, candidates[index, column]) for column in tried)
         averaged = np.isin(candidates[index]["state"], (records.FOUND, records.BELOW_AVERAGE))
         gains = candidates[index]["gain"][averaged & ~training.table.columns["crowded"]]

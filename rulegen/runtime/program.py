@@ -118,7 +118,7 @@ def _jumps(tree: Tree, first: int) -> tuple[int, Array, Array]:
     """Where the tree starts, and where each condition leads when it holds and when it fails."""
     start, is_leaf = tree.test_start, tree.is_leaf
     lengths = np.diff(start)
-    inside = np.where(is_leaf, -np.cumsum(is_leaf), first + start[1:])
+    inside = np.where(is_leaf, -np.cumsum(is_leaf, dtype=np.int64), first + start[1:])
     arriving = np.where(lengths > 0, first + start[:-1], inside)
     node = np.repeat(np.arange(len(lengths)), lengths)
     following = np.arange(1, len(node) + 1)

@@ -123,7 +123,7 @@ def test_the_same_bytes_for_shuffled_rows_and_any_threads(algo, classes):
 
 
 def test_the_same_bytes_for_any_hash_seed():
-    code = "import rulegen, sys; from rulegen.rules.document import dumps; print(dumps(rulegen.fit(sys.argv[1], algo='cart').ast))"
+    code = "import rulegen.rules.document as d, rulegen, sys; print(d.dumps(rulegen.fit(sys.argv[1], algo='cart').ast))"
     command = [sys.executable, "-c", code, DATASETS / "buys.csv"]
     assert len({subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"}) == 1
 

@@ -1,0 +1,54 @@
+"""Runs the benchmarks and prints their tables as Markdown."""
+
+import argparse
+import math
+from importlib import import_module
+from pathlib import Path
+
+TOPICS = (
+    "accuracy",
+    "rule_lists",
+    "trees",
+    "ensembles",
+    "explanations",
+    "reading",
+    "commands",
+    "exports",
+    "databases",
+    "shapes",
+)
+
+
+def cell(value):
+    if value is None or value != value:
+        return ""
+    if not isinstance(value, float):
+        return f"{value:,}" if isinstance(value, int) else str(value)
+    if math.isinf(value):
+        return "over the limit"
+    return f"{value:,.{max(2 - math.floor(math.log10(abs(value) or 1)), 0)}f}"
+
+
+def markdown(title, rows):
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [names, ["---"] * len(names), *([cell(row.get(name)) for name in names] for row in rows)]
+    return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("corpus", type=Path, help="a folder of tables; see benchmarks/corpus.py")
+    parser.add_argument("--only", nargs="+", choices=TOPICS, default=TOPICS, metavar="TOPIC", help=", ".join(TOPICS))
+    arguments = parser.parse_args()
+    for topic in arguments.only:
+        tables = {}
+        try:
+            for row in import_module(f"benchmarks.{topic}").run(arguments.corpus):
+                tables.setdefault(row.pop("table"), []).append(row)
+        finally:  # Ctrl-C keeps what has been measured.
+            for title, rows in tables.items():
+                print(markdown(title, rows), flush=True)
+
+
+if __name__ == "__main__":
+    main()

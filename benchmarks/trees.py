@@ -1,0 +1,60 @@
+"""Single trees: fitting, memory, prediction and the first compile."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+
+from sklearn.tree import DecisionTreeClassifier
+
+import rulegen
+from benchmarks.peers import as_codes, c50_seconds, j48_seconds, speed_tables, ydf_seconds
+from benchmarks.timing import best_time, peak_megabytes, warm_time
+
+OURS = {"c45": {"algo": "c45"}, "cart": {"algo": "cart", "prune": "none"}}
+_COMPILE = """
+import time, numba, rulegen
+from benchmarks import workloads
+features, target = workloads.numeric(5000)
+start = time.perf_counter()
+rulegen.fit(features.assign(y=target), algo="c45")
+print(time.perf_counter() - start)
+"""
+
+
+def run(corpus):
+    for name, features, target in speed_tables(corpus):
+        yield from _on_table(name, features, target)
+    with tempfile.TemporaryDirectory() as cache:
+        seconds = subprocess.check_output([sys.executable, "-c", _COMPILE], env=os.environ | {"NUMBA_CACHE_DIR": cache})
+    yield {"table": "First compile of the tree kernels", "seconds": float(seconds)}
+
+
+def _on_table(name, features, target):
+    table, codes, labels, tree = (
+        features.assign(y=target),
+        as_codes(features),
+        target.factorize()[0],
+        DecisionTreeClassifier(),
+    )
+    fits = {algo: partial(rulegen.fit, table, **options) for algo, options in OURS.items()}
+    ours = {algo: warm_time(fit, repeats=15, budget=3) for algo, fit in fits.items()}
+    peers = {
+        "scikit-learn": best_time(lambda: tree.fit(codes, labels), budget=2),
+        "YDF": ydf_seconds("CartLearner", features, target),
+        "J48": j48_seconds(features, target, limit=25),
+        "C5.0": c50_seconds(features, target, limit=25),
+    }
+    fastest = min(seconds for seconds in peers.values() if seconds)
+    speedups = {f"{algo} speed-up": fastest / seconds for algo, seconds in ours.items()}
+    yield {"table": "Fitting one tree (seconds)", "data": name, **ours, **peers, **speedups}
+    peaks = {algo: peak_megabytes(fit) / (features.size * 8e-6) for algo, fit in fits.items()}
+    yield {"table": "Peak extra memory in fitting, over the table as float64", "data": name, **peaks}
+    yield {
+        "table": "Predicting every row with one tree (seconds)",
+        "data": name,
+        **{algo: warm_time(partial(fit().predict, features)) for algo, fit in fits.items()},
+        "scikit-learn, from the frame": warm_time(lambda: tree.predict(as_codes(features))),
+        "scikit-learn, from a ready array": warm_time(lambda: tree.predict(codes)),
+    }

@@ -1,0 +1,35 @@
+"""An installed copy works away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_a_wheel_built_from_a_git_url_exports(tmp_path):
+    source, installed = tmp_path / "source", tmp_path / "installed"
+    for name in "rulegen", "templates":
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "README.md":
+        shutil.copy(ROOT / name, source)
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in ["init", "-q"], ["add", "."], ["commit", "-qm", "All"]:
+        subprocess.run([*git, *command], check=True)
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", installed]
+    subprocess.run([*pip, f"git+{source.as_uri()}"], check=True)
+
+    def files(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*.*") if "__pycache__" not in path.parts}
+
+    expected = files(source / "rulegen") | {"templates" / path for path in files(source / "templates")}
+    assert files(installed / "rulegen") == expected
+    outputs = ["-o", "buys.sql", "-o", "buys.py"]
+    command = [sys.executable, "-m", "rulegen", "fit", ROOT / "datasets" / "buys.csv", "--algo", "c45", *outputs]
+    subprocess.run(command, check=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(installed)})
+    assert "CASE" in (tmp_path / "buys.sql").read_text() and "def predict" in (tmp_path / "buys.py").read_text()
