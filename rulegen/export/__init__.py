@@ -1,6 +1,7 @@
 """A model as standalone code. Python decides what is computed; a target's templates only spell it."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,13 @@ def export_for(model: RuleModel, path: str | os.PathLike[str], target: str | Non
 def render(model: RuleModel, target: Target, options: ExportOptions) -> str:
     if target["lowering"] not in _LOWERINGS:
         raise RulegenError(f"{target.name}: lowering must be one of {', '.join(_LOWERINGS)}.")
-    code = target.render(target["template"], _LOWERINGS[target["lowering"]](model, target, options))
+    try:
+        context = _LOWERINGS[target["lowering"]](model, target, options)
+    except (LookupError, AttributeError, TypeError, re.error) as error:
+        if target.built_in:
+            raise
+        raise RulegenError(f"{target.folders[0]}/target.toml has a faulty pattern or setting: {error!r}.") from error
+    code = target.render(target["template"], context)
     target.check_limit("characters", len(code), "characters")
     return code
 

@@ -30,8 +30,8 @@ class Speller:
         self._patterns, self._literals = target["tests"], target.literals
         self._schema, self._inputs, self._values = schema, inputs, values
         self._spelt: dict[tuple[tuple[Check, ...], bool], Clause] = {}
-        self.tests_gaps = False
-        """Whether anything spelt so far uses the pattern `missing` or `present`."""
+        self.used: set[str] = set()
+        """Which of `gap`, `text` and `text_set` have been spelt, for templates that add a helper or an import."""
 
     def test(self, checks: tuple[Check, ...], negated: bool) -> Clause:
         """That all the checks hold or, negated, that one does not."""
@@ -90,8 +90,10 @@ class Speller:
         patterns, name = self._patterns, "none_of" if excluding else "one_of"
         if not values:
             return Clause(patterns["always" if excluding else "never"])
-        if len(values) > 1 and name in patterns:
-            return Clause(patterns[name].format(x=x, values=patterns["comma"].join(values)))
+        if len(values) > 1 and (pattern := patterns.get(f"{held}_{name}") or patterns.get(name)):
+            self.used.add(f"{held}_set")
+            return Clause(pattern.format(x=x, values=patterns["comma"].join(values)))
+        self.used.add(held)
         name = "differs" if excluding else "equals"
         pattern = patterns.get(f"{held}_{name}") or patterns[name]
         return self.join("and" if excluding else "or", [Clause(pattern.format(x=x, value=value)) for value in values])
@@ -119,6 +121,6 @@ class Speller:
         return self.join("or" if or_missing else "and", [clause, self._gap(x, or_missing)])
 
     def _gap(self, x: str, missing: bool) -> Clause:
-        self.tests_gaps = True
+        self.used.add("gap")
         pattern = self._patterns["missing" if missing else "present"]
         return Clause(pattern.format(x=x, bracketed=f"({x})" if " " in x else x))

@@ -52,7 +52,7 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         "rule_scores": scoring.scores[0].tolist() if scoring.outcome == "label" and not scoring.ensemble else [],
         "functions": [] if tabled else [writer.function(member) for member in range(len(model.members))],
         "tables": tabulate(model, scoring, inputs) if tabled else None,
-        "tests_gaps": speller.tests_gaps,
+        "spelt": speller.used,
     }
 
 

@@ -37,7 +37,7 @@ class Literals:
             "comment": self.comment,
             "array": self.array,
             "packed": packed,
-            "lines": lines,
+            "rows": rows,
             "widest": lambda text: max(map(len, text.split("\n"))),
         }
 
@@ -53,8 +53,8 @@ class Literals:
             return self.double(value)
         if abs(value) >= EXACT_INTEGERS and "huge" in self._spelling:
             return str(self._spelling["huge"].format(value))
-        if abs(value) >= 2**63 and not self._spelling.get("any_integer"):
-            raise RulegenError(f"The {self._target} export cannot hold the integer {value}, which needs over 64 bits.")
+        if abs(value) > (largest := self._spelling["largest_integer"]):
+            raise RulegenError(f"The {self._target} export cannot hold the integer {value}: the limit is {largest:,}.")
         return str(self._spelling["integer" if abs(value) < 2**31 else "long"].format(value))
 
     def text(self, text: str) -> str:
@@ -129,7 +129,7 @@ class Literals:
     def _digits(self, number: float) -> str:
         if self._spelling.get("rounds_twice") and math.isfinite(number) and _near_halfway(number):
             return f"{number:.16e}"
-        return repr(number)
+        return repr(number).replace("e+", "e")
 
 
 def _near_halfway(number: float) -> bool:
@@ -152,6 +152,12 @@ def lines(words: Iterable[str], width: int) -> Iterator[str]:
         used += len(word) + 1
     if line:
         yield " ".join(line)
+
+
+def rows(table: Iterable[Iterable[int]], pattern: str, one_a_line: bool) -> Iterable[str]:
+    """Lines that hold each row of a table of integers, written through `pattern`."""
+    written = (pattern.format(", ".join(map(str, row))) for row in table)
+    return written if one_a_line else lines(written, 110)
 
 
 def packed(numbers: Iterable[float], width: int = 110) -> list[str]:

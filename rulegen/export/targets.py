@@ -35,6 +35,10 @@ class Target:
     def __getitem__(self, key: str) -> Any:
         return self.settings[key]
 
+    @property
+    def built_in(self) -> bool:
+        return self.folders[0].parent == TEMPLATES
+
     @cached_property
     def literals(self) -> Literals:
         return Literals(self.name, self["literals"])

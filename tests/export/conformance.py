@@ -3,13 +3,12 @@
 from contextlib import contextmanager
 from dataclasses import replace
 
-import pytest
-
-from rulegen.database import MissingDriver, connect
+from rulegen.database import connect
 from rulegen.export.targets import Settings, find_target
 from rulegen.rules.interpret import Interpreter
-from rulegen.verify.answers import Case, Judge, NotChecked
+from rulegen.verify.answers import Case, Judge
 from rulegen.verify.checks import fullest, runner_for
+from tests.servers import skipping_if_absent
 
 LANGUAGES = ("python", "javascript", "c", "java", "go", "rust")
 ENGINES = (
@@ -27,14 +26,12 @@ def running(request, place):
     target = find_target(name)
     fixture = {"postgres": "postgres_url", "mysql": "mysql_url", "spark": "spark"}.get(engine)
     url = request.getfixturevalue(fixture) if fixture else None
-    try:
-        with (
-            connect(url if isinstance(url, str) else "sqlite://") as server,
-            runner_for(target, engine, server) as runner,
-        ):
-            yield target, runner
-    except (NotChecked, MissingDriver) as reason:
-        pytest.skip(str(reason))
+    with (
+        skipping_if_absent(),
+        connect(url if isinstance(url, str) else "sqlite://") as server,
+        runner_for(target, engine, server) as runner,
+    ):
+        yield target, runner
 
 
 def with_limits(target, **limits):

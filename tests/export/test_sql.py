@@ -1,0 +1,146 @@
+import csv
+import re
+import shutil
+import sqlite3
+import subprocess
+
+import jinja2
+import pytest
+
+import rulegen
+from rulegen.errors import RulegenError
+from rulegen.export import export
+from rulegen.export.sql import Dialect, expressions
+from rulegen.rules.ast import Decision, In
+from rulegen.rules.interpret import Interpreter
+from rulegen.rules.schema import Feature
+from tests.commands import DATASETS
+from tests.export import shapes
+from tests.random_models import random_model, random_models, random_rows
+
+UNEXECUTED = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
+
+
+def ages(*values):
+    database = sqlite3.connect(":memory:")
+    database.execute('CREATE TABLE buys (id, "Age" TEXT COLLATE NOCASE, "Student", "Credit rating")')
+    database.executemany("INSERT INTO buys VALUES (?, ?, 'No', 'Fair')", enumerate(values))
+    return database
+
+
+def test_a_select_adds_only_what_was_asked_for():
+    cursor = ages("Youth").execute(export(shapes.buys(), "sql", proba=True, rule=True))
+    added = [column[0] for column in cursor.description[4:]]
+    assert added == ["prediction", "probability_No", "probability_Yes", "rule"]
+    assert cursor.fetchall() == [(0, "Youth", "No", "Fair", "No", 1.0, 0.0, 5)]
+
+
+def test_a_view():
+    database = ages("Senior")
+    database.execute(export(shapes.buys(), "sql", form="view"))
+    database.execute(export(shapes.buys(), "sqlite", form="view", table="main.buys", name="offers"))
+    assert database.execute("SELECT a.prediction, b.prediction FROM buys_scored a, offers b").fetchall() == [
+        ("Yes",) * 2
+    ]
+
+
+def test_an_expression_can_filter():
+    expression = export(shapes.buys(), "sql", expression=True)
+    assert ages("Youth", "Senior").execute(f"SELECT id FROM buys WHERE {expression} = 'Yes'").fetchall() == [(1,)]
+
+
+def test_a_columns_collation_is_ignored():
+    assert [row[-1] for row in ages("Senior", "SENIOR").execute(export(shapes.buys(), "sql"))] == ["Yes", "No"]
+
+
+@pytest.mark.parametrize("options", [{}, {"dialect": "sqlite", "expression": True}])
+def test_an_absent_column_is_an_error_and_not_a_string(options):
+    sql = export(shapes.buys(), "sql", rename={"Age": "Years"}, **options)
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        ages("Youth").execute(f"SELECT {sql} FROM buys" if options else sql)
+
+
+@pytest.mark.parametrize("seed", range(1, 26, 2))
+def test_dbt_renders_to_the_select(seed):
+    model = random_model(seed)
+    rendered = jinja2.Template(export(model, "postgres", form="dbt")).render(ref=Dialect("postgres").identifier)
+    assert f"{rendered};\n" == export(model, "postgres")
+
+
+def test_dbt_sources():
+    assert "FROM {{ source('shop', 'people') }} AS t" in export(shapes.buys(), "sql", form="dbt", table="shop.people")
+
+
+def test_added_columns_avoid_the_tables_own():
+    taken = [Feature(name, "number") for name in ("x", "Prediction", "_x")]
+    sql = export(shapes.model_of(taken, [shapes.cut(1.0, shapes.vote(0), shapes.vote(1))]), "duckdb")
+    assert "AS prediction_2" in sql and "AS _x_2" in sql
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "mysql", "spark", *UNEXECUTED])
+def test_a_forest_is_one_statement_that_writes_each_tree_once(dialect):
+    texts = [export(shapes.stumps(trees), dialect, proba=True) for trees in (10, 20, 40)]
+    assert all(text.count(";") == 1 and len(re.findall(r"<= 0\.625\b", text)) == 1 for text in texts)
+    assert len(texts[2]) - len(texts[1]) < 2.1 * (len(texts[1]) - len(texts[0]))
+
+
+@pytest.mark.parametrize("dialect", UNEXECUTED)
+def test_dialects_that_cannot_be_run_parse(dialect):
+    sqlglot = pytest.importorskip("sqlglot")
+    for model in random_models():
+        rename = {name: f"c{at}" for name, at in model.schema.positions.items()} if dialect == "bigquery" else {}
+        full = {"proba": bool(model.schema.classes), "rule": not model.is_ensemble}
+        for options in (full, {"form": "view"}, {"form": "expression"}):
+            (tree,) = sqlglot.parse(export(model, dialect, rename=rename, **options), UNEXECUTED[dialect])
+            named = {column.name for column in tree.find_all(sqlglot.exp.Column)}
+            assert named >= {rename.get(name, name) for name, at in model.schema.positions.items() if at in model.used}
+
+
+def test_sql_server_nests_at_most_ten_cases():
+    depth = deepest = 0
+    for word in re.findall(r"\b(CASE|END)\b", export(shapes.balanced(12), "sqlserver")):
+        depth += 1 if word == "CASE" else -1
+        deepest = max(deepest, depth)
+    assert deepest <= 10
+
+
+def test_limits_are_named():
+    with pytest.raises(RulegenError, match="limit is 1,048,576"):
+        export(shapes.balanced(15), "bigquery")
+    with pytest.raises(RulegenError, match="at most 63 bytes"):
+        export(shapes.buys(), "postgres", rename={"Age": "é" * 32})
+    with pytest.raises(RulegenError, match="cannot tell the columns"):
+        export(shapes.buys(), "sql", rename={"Age": "student"})
+
+
+def test_a_threshold_that_old_sqlite_misreads():
+    model = shapes.model_of([shapes.X], [shapes.cut(3.5174261, shapes.vote(1), shapes.vote(0))])
+    sql = f"SELECT {export(model, 'sql', expression=True)} FROM (SELECT ? AS x)"
+    assert sqlite3.connect(":memory:").execute(sql, [3.5174261]).fetchall() == [("yes",)]
+
+
+@pytest.mark.parametrize("dialect", ["portable", "sqlite"])
+def test_a_csv_imported_by_the_sqlite_shell(dialect):
+    if not shutil.which("sqlite3"):
+        pytest.skip("the sqlite3 shell is not installed")
+    path = DATASETS / "penguins.csv"
+    model = rulegen.fit(path, target="species", algo="cart", prune="none")
+    script = f'.import --csv "{path}" penguins\n.mode csv\n{model.export(dialect)}'
+    lines = subprocess.run(["sqlite3"], input=script, text=True, capture_output=True, check=True).stdout.splitlines()
+    assert [row[-1] for row in csv.reader(lines)] == list(model.predict(path))
+
+
+def test_expressions_over_clean_columns():
+    floor = Feature("floor", "category", (1, 2, 3))
+    tests = (
+        In("floor", (1,), negated=True),
+        In("floor", (1, 2), True, or_missing=True),
+        In("floor", (3,), or_missing=True),
+    )
+    for test in tests:
+        model = shapes.model_of([floor], [Decision(((test, shapes.vote(1)),), shapes.vote(0))])
+        rule = expressions(model, "sqlite", rule=True, clean={"floor": "f"}).rule
+        assert "'" not in rule
+        for row in random_rows(model, 30):
+            (got,) = sqlite3.connect(":memory:").execute(f"SELECT {rule} FROM (SELECT :floor AS f)", row).fetchone()
+            assert got == Interpreter(model).answer(row).rule

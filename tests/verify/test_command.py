@@ -1,0 +1,141 @@
+"""`rulegen verify`."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from rulegen.database import connect
+from rulegen.model import Model
+from tests.commands import DATASETS, refuse, run, succeed
+from tests.export.shapes import buys
+from tests.servers import PASSWORD
+
+BUYS = DATASETS / "buys.csv"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Model(buys()).save("buys.json")
+    return tmp_path
+
+
+def test_python_and_sqlite_need_nothing_installed(folder, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    lines = succeed("verify", "buys.json", BUYS).out.splitlines()
+    assert "every leaf" in lines[0] and all("agrees on 14 rows and" in line for line in lines[1:3])
+
+
+def test_a_missing_toolchain_is_not_a_pass(folder, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    status, out, _ = run("verify", "buys.json", "--to", "go", "--to", "snowflake")
+    assert status == 3 and "not checked: go is not installed" in out and "agrees" not in out
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "leaf", "changed"),
+    [
+        ("a.py", "--name will_buy", '"No", 2', '"Yes", 2'),
+        ("a.py", "", '"No", 2', '"No", 5'),
+        ("a.sql", "--table shop.people", "THEN 'No'", "THEN 'Yes'"),
+        ("a.sql", "--form view --dialect sqlite --proba --rule", "THEN 2", "THEN 3"),
+        ("a.sql", "--form dbt", "THEN 'No'", "THEN 'Yes'"),
+        ("a.sql", "--expression", "THEN 'No'", "THEN 'Yes'"),
+    ],
+)
+def test_a_leaf_changed_by_hand_is_found(folder, file, options, leaf, changed):
+    succeed("export", "buys.json", "-o", file, *options.split())
+    assert "agrees" in succeed("verify", "buys.json", "--file", file).out
+    (folder / file).write_text((folder / file).read_text().replace(leaf, changed))
+    status, out, _ = run("verify", "buys.json", "--file", file)
+    assert status == 1 and "DIFFERS" in out and "Age = 'Senior'" in out and "Credit rating = 'Excellent'" in out
+
+
+def test_a_threshold_moved_by_one_float_is_found(folder):
+    succeed("fit", DATASETS / "loans.csv", "--algo", "cart", "--max-depth", "2", "-o", "loans.json", "-o", "loans.py")
+    (folder / "loans.py").write_text((folder / "loans.py").read_text().replace("<= 29", "< 29"))
+    assert run("verify", "loans.json", "--file", "loans.py").status == 1
+
+
+@pytest.mark.parametrize(("file", "text"), [("a.py", "def predict(row"), ("a.py", ""), ("a.sql", "SELECT 1")])
+def test_a_file_that_does_not_run_fails(folder, file, text):
+    (folder / file).write_text(text)
+    status, out, _ = run("verify", "buys.json", "--file", file)
+    assert status == 1 and "FAILED" in out
+
+
+def test_a_query_that_drops_rows_fails(folder):
+    (folder / "a.sql").write_text(Model(buys()).export("sql").replace(";", " WHERE t.\"Age\" <> 'Senior'"))
+    assert "one row for each" in run("verify", "buys.json", "--file", "a.sql").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--to dot", "not code"),
+        ("--table t", "--db"),
+        ("--file absent.py", "No such file"),
+        ("--db sqlite:///absent.db", "no database file"),
+        ("--db sqlite:// --table t", "no such table"),
+        ("--db sqlite:// --to mysql", "not meant for"),
+        ("--db sqlite:// --to python", "no SQL export"),
+    ],
+)
+def test_bad_options(folder, arguments, message):
+    assert message in refuse("verify", "buys.json", *arguments.split())
+
+
+def test_a_table_with_renamed_columns_is_left_unchanged(folder):
+    with closing(sqlite3.connect("shop.db")) as database, database:
+        database.execute("CREATE TABLE people (age, student, credit)")
+        database.execute("INSERT INTO people VALUES ('Youth', 'Yes', NULL), ('Senior', 'No', 'Excellent')")
+    before, arguments = (
+        (folder / "shop.db").read_bytes(),
+        ("verify", "buys.json", "--db", "shop.db", "--table", "people"),
+    )
+    assert "no column 'Credit rating'" in refuse(*arguments)
+    assert "agrees on 2 rows" in succeed(*arguments, "--rename", "Credit rating=credit").out
+    assert (folder / "shop.db").read_bytes() == before
+
+
+@pytest.fixture(params=["duckdb", "postgres", "mysql"])
+def careless(request, folder):
+    """A database, and its URL, with a table whose text columns ignore case, or pad, or are enums."""
+    rows = "VALUES ('Senior', 'No', 'Fair'), ('SENIOR', 'No', 'Fair'), ('Senior ', 'Yes', NULL)"
+    if request.param == "duckdb":
+        with pytest.importorskip("duckdb").connect("shop.duckdb") as database:
+            database.execute(
+                """CREATE TABLE careless ("Age" TEXT COLLATE NOCASE, "Student" ENUM('No', 'Yes'), "Credit rating" TEXT)"""
+            )
+            database.execute(f"INSERT INTO careless {rows}")
+        return "duckdb:///shop.duckdb"
+    url = request.getfixturevalue(f"{request.param}_url")
+    with connect(url) as database:
+        if request.param == "postgres":
+            database.connection.read_only = False
+            setup = [
+                "CREATE COLLATION IF NOT EXISTS careless (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+            ]
+            columns = '"Age" text COLLATE careless, "Student" varchar(9), "Credit rating" text'
+        else:
+            setup = ["SET SESSION TRANSACTION READ WRITE"]
+            columns = "Age TEXT CHARACTER SET latin1, Student ENUM('No', 'Yes'), `Credit rating` CHAR(20)"
+        for statement in (*setup, "DROP TABLE IF EXISTS careless", f"CREATE TABLE careless ({columns})"):
+            database.connection.cursor().execute(statement)
+        database.connection.cursor().execute(f"INSERT INTO careless {rows}")
+        database.connection.commit()
+    return url
+
+
+def test_collations_do_not_change_an_answer(careless):
+    _, out, err = succeed("verify", "buys.json", "--db", careless, "--table", "careless")
+    assert "agrees on 3 rows" in out and PASSWORD not in out + err
+
+
+def test_sql_that_trusts_the_collation_is_caught(careless, folder):
+    quote = "`" if careless.startswith("mysql") else '"'
+    naive = f"CASE WHEN {quote}Age{quote} = 'Senior' THEN 'Yes' ELSE 'No' END"
+    (folder / "naive.sql").write_text(naive)
+    status, out, _ = run("verify", "buys.json", "--file", "naive.sql", "--db", careless, "--table", "careless")
+    assert status == 1 and "row 2: Age = 'SENIOR'" in out
