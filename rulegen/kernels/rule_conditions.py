@@ -7,6 +7,14 @@ from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import Array
 from rulegen.kernels.rule_records import EXTRA_VALUE, GAP, UNNAMED, Pool
 
+_FEW_LEVELS = 16
+
+
+@inline_step
+def _value_size(bins: int, nominal: bool) -> float:
+    """Picking a value out of thousands finds more by chance than picking one out of a few, so it costs more."""
+    return EXTRA_VALUE * math.log(bins) / math.log(_FEW_LEVELS) if nominal and bins > _FEW_LEVELS else EXTRA_VALUE
+
 
 @inline_step
 def _best_sets(stakes: Array, extra: float) -> tuple[float, float]:
@@ -37,7 +45,7 @@ def _best_runs(stakes: Array, extra: float) -> tuple[float, float]:
 @step
 def best_kept(stakes: Array, nominal: bool, price: float) -> tuple[float, bool]:
     """From one column's histogram: the most that a condition keeps, and whether it is "none of" or "above"."""
-    extra = price * EXTRA_VALUE
+    extra = price * _value_size(len(stakes), nominal)
     plain, opposite = _best_sets(stakes, extra) if nominal else _best_runs(stakes, extra)
     return max(plain, opposite), opposite > plain
 
@@ -45,13 +53,11 @@ def best_kept(stakes: Array, nominal: bool, price: float) -> tuple[float, bool]:
 @step
 def write_condition(stakes: Array, nominal: bool, price: float, bins: Array) -> float:
     """Marks the bins that pass the best condition on a column, and returns its size."""
-    opposite = best_kept(stakes, nominal, price)[1]
-    bins[GAP] = stakes[GAP] > price * EXTRA_VALUE
-    if nominal:
-        named = _write_set(stakes, opposite, price * EXTRA_VALUE, bins)
-    else:
-        named = _write_run(stakes, opposite, bins)
-    return 1 + EXTRA_VALUE * max(named + int(bins[GAP]) - 1, 0)
+    size = _value_size(len(stakes), nominal)
+    opposite, extra = best_kept(stakes, nominal, price)[1], price * size
+    bins[GAP] = stakes[GAP] > extra
+    named = _write_set(stakes, opposite, extra, bins) if nominal else _write_run(stakes, opposite, bins)
+    return 1 + size * max(named + int(bins[GAP]) - 1, 0)
 
 
 @inline_step

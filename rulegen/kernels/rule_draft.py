@@ -9,10 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.kernels.bits import at, lowest_bit
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import step
 from rulegen.kernels.rule_conditions import best_column, best_kept, find_passing, write_condition
 from rulegen.kernels.rule_order import find_reaching
-from rulegen.kernels.rule_records import ONE, Bench, Goal, Pool, RuleList, assign, count_first, intersect, uniform
+from rulegen.kernels.rule_records import (
+    ONE,
+    Bench,
+    Goal,
+    Pool,
+    RuleList,
+    assign,
+    count_first,
+    intersect,
+    uniform,
+    variable,
+)
 
 _SAMPLE = 100
 """Columns are compared on about this many rows that gain and as many that lose; the winner is fitted on all."""
@@ -29,24 +40,6 @@ class Listed(NamedTuple):
 
 
 @step
-def draft(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, position: int, anchor: int) -> None:
-    """Completes the rule in `slot` for `bench.answer`. While it grows it keeps the `anchor` row, if not negative."""
-    rule = book.rules[slot]
-    _find_stakes(pool, book, bench, position)
-    for index in range(rule["conditions"]):
-        find_passing(pool, book.conditions[slot, index]["column"], book.bins[slot, index], bench.passing[index])
-    _grow(pool, goal, book, bench, slot, anchor)
-    index = np.int64(0)
-    while index < rule["conditions"]:
-        index += int(_refit(pool, goal, book, bench, slot, index))
-    assign(book.covers[slot], pool.everyone)
-    rule["size"] = 0.0
-    for index in range(rule["conditions"]):
-        intersect(book.covers[slot], bench.passing[index])
-        rule["size"] += book.conditions[slot, index]["size"]
-
-
-@step
 def copy_condition(pool: Pool, book: RuleList, slot: int, index: int, to_slot: int, to_index: int) -> None:
     source, target = book.conditions[slot, index], book.conditions[to_slot, to_index]
     column = target["column"] = source["column"]
@@ -55,8 +48,11 @@ def copy_condition(pool: Pool, book: RuleList, slot: int, index: int, to_slot: i
         book.bins[to_slot, to_index, level] = book.bins[slot, index, level]
 
 
-@inline_step
-def _find_stakes(pool: Pool, book: RuleList, bench: Bench, position: int) -> None:
+@step
+def begin(pool: Pool, book: RuleList, bench: Bench, slot: int, position: int) -> None:
+    """Finds the rows that pass the conditions in `slot`, and each row's stake in `bench.answer` at this position."""
+    for index in range(book.rules[slot]["conditions"]):
+        find_passing(pool, book.conditions[slot, index]["column"], book.bins[slot, index], bench.passing[index])
     find_reaching(pool, book, position, bench.reaching)
     rows = 0
     for i in range(len(bench.reaching)):
@@ -151,9 +147,9 @@ def _is_large_enough(pool: Pool, goal: Goal, bench: Bench, conditions: int) -> b
     return count_first(bench.chosen, pool.real) >= goal.min_leaf
 
 
-@inline_step
-def _grow(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, anchor: int) -> None:
-    """Adds conditions while they pay.
+@step
+def grow(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, anchor: int) -> None:
+    """Adds conditions while they pay. Each keeps the `anchor` row, unless that is negative.
 
     Where losses swamp gains, the best single condition would just shed nearly all rows. So losses are discounted,
     by a random amount, which lets several conditions close in on the rows that gain.
@@ -179,12 +175,12 @@ def _grow(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, ancho
         rule["conditions"] += 1
 
 
-@inline_step
-def _refit(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, index: int) -> bool:
+@step
+def refit(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, index: int) -> bool:
     """Replaces a condition with the best one given the others. Returns False if none pays, and it was dropped."""
     rule, column = book.rules[slot], book.conditions[slot, index]["column"]
     listed = _list_rows(book, bench, rule["conditions"], index)
-    rival = _screen(pool, goal, book, bench, listed, 1.0, np.int64(-1))
+    rival = _screen(pool, goal, book, bench, listed, 1.0, variable(-1))
     _count_column(pool, bench, listed.rows, column, 1.0)
     if rival != column:
         _count_column(pool, bench, listed.rows, rival, 1.0)
@@ -197,3 +193,14 @@ def _refit(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, inde
     copy_condition(pool, book, slot, last, slot, index)
     assign(bench.passing[index], bench.passing[last])
     return False
+
+
+@step
+def complete(pool: Pool, book: RuleList, bench: Bench, slot: int) -> None:
+    """Gives the draft its cover and its size."""
+    rule = book.rules[slot]
+    assign(book.covers[slot], pool.everyone)
+    rule["size"] = 0.0
+    for index in range(rule["conditions"]):
+        intersect(book.covers[slot], bench.passing[index])
+        rule["size"] += book.conditions[slot, index]["size"]

@@ -5,82 +5,79 @@ import math
 import numpy as np
 
 from rulegen.kernels.bits import at
-from rulegen.kernels.jit import inline_step, kernel
+from rulegen.kernels.jit import kernel, step
 from rulegen.kernels.records import Array
-from rulegen.kernels.rule_draft import copy_condition, draft
+from rulegen.kernels.rule_draft import begin, complete, copy_condition, grow, refit
 from rulegen.kernels.rule_order import best_position, insert, settle, withdraw, write_answer
-from rulegen.kernels.rule_records import ONE, Bench, Goal, Pool, RuleList, assign, below, uniform
+from rulegen.kernels.rule_records import ONE, Bench, Goal, Pool, RuleList, assign, below, uniform, variable
 
+_REVISE, _REPLACE = 0.4, 0.65
+"""Moves up to the first share revise a rule, and up to the second replace one. The rest add one."""
 _ROWS_PER_DRAW = 32
+_LEAST_WEIGHT = 1e-200
 
 
 @kernel
-def anneal(
-    pool: Pool, goal: Goal, book: RuleList, bench: Bench, moves: int, work: int, heat: float, mix: tuple[float, float]
-) -> None:
-    """Makes this many moves, or fewer if `work` runs out.
+def anneal(pool: Pool, goal: Goal, book: RuleList, bench: Bench, moves: int, work: int, heat: float) -> None:
+    """Makes this many moves, unless `work` runs out. One that worsens the goal by `heat` has a chance of 1 / e.
 
-    A move that worsens the goal by `heat` is accepted about one time in three. `mix` has the shares of moves that
-    revise a rule and that replace one; the rest add one.
+    The steps of a move are all called from here, since numba optimises a step again for each caller above it.
     """
     tally = book.tally[0]
     for position in range(tally["rules"] + 1):  # The goal may have changed.
         book.rules[book.order[position]]["touched"] = True
     settle(goal, book)
     stop = tally["work"] + work
-    for _ in range(moves):
-        if tally["work"] < stop:
-            _move(pool, goal, book, bench, -heat * math.log(uniform(book)), mix)
+    while moves and tally["work"] < stop:
+        moves, kind, slot = moves - 1, uniform(book), _free_slot(book)
+        old, old_position, withdrawn = variable(0), below(book, tally["rules"]), 0.0
+        if tally["rules"] and (kind < _REPLACE or tally["rules"] >= goal.max_rules):
+            old = book.order[old_position]
+            withdrawn = withdraw(pool, goal, book, bench, old_position)
 
+        if old and kind < _REVISE:
+            anchor, position = variable(-1), old_position
+            _inherit(pool, book, bench, old, slot)
+        else:
+            anchor = _draw_anchor(pool, book, book.covers[old if kind < _REPLACE else 0])
+            position = _start_afresh(pool, goal, book, bench, slot, anchor)
+        begin(pool, book, bench, slot, position)
+        grow(pool, goal, book, bench, slot, anchor)
+        index = variable(0)
+        while index < book.rules[slot]["conditions"]:
+            index += int(refit(pool, goal, book, bench, slot, index))
+        complete(pool, book, bench, slot)
 
-@inline_step
-def _move(pool: Pool, goal: Goal, book: RuleList, bench: Bench, allowed: float, mix: tuple[float, float]) -> None:
-    rules, kind, slot = book.tally[0]["rules"], uniform(book), _free_slot(book)
-    old, old_position, change = np.int64(0), below(book, rules), 0.0
-    if rules and (kind < mix[0] + mix[1] or rules >= goal.max_rules):
-        old = book.order[old_position]
-        change = withdraw(pool, goal, book, bench, old_position)
-    book.rules[slot]["conditions"] = 0
-    if old and kind < mix[0]:
-        anchor, position = np.int64(-1), old_position
-        _inherit(pool, book, old, slot, below(book, book.rules[old]["conditions"] + 1))
-        assign(bench.answer, book.answers[old])
-    else:
-        anchor = _draw_anchor(pool, book, book.covers[old if kind < mix[0] + mix[1] else 0])
-        position = book.rules[book.owner[anchor]]["position"]
-        if uniform(book) < 0.5:
-            position = below(book, position + 1)
-        _lean_towards(pool, goal, book, bench, anchor)
-    draft(pool, goal, book, bench, slot, position, anchor)
-    added = math.inf
-    if book.rules[slot]["conditions"]:
         position, added = best_position(pool, goal, book, bench, slot)
-    if change + added < allowed and (added < 0 or not old):
-        insert(pool, goal, book, bench, slot, position)
-    elif old and change >= allowed:
-        insert(pool, goal, book, bench, old, old_position)
+        allowed = -heat * math.log(uniform(book))
+        if withdrawn + added < allowed and (added < 0 or not old):
+            insert(pool, goal, book, bench, slot, position)
+        elif old and withdrawn >= allowed:
+            insert(pool, goal, book, bench, old, old_position)
 
 
-@inline_step
+@step
 def _free_slot(book: RuleList) -> int:
-    slot = np.int64(1)
+    slot = variable(1)
     while book.rules[slot]["position"] >= 0:
         slot += 1
-    return int(slot)
+    return slot
 
 
-@inline_step
-def _inherit(pool: Pool, book: RuleList, old: int, slot: int, but: int) -> None:
-    """Starts the draft with a rule's conditions but one, from a random first, so that refits vary in order."""
+@step
+def _inherit(pool: Pool, book: RuleList, bench: Bench, old: int, slot: int) -> None:
+    """Starts the draft with a rule's answer and its conditions, in a new order and mostly less one."""
     count, rule = book.rules[old]["conditions"], book.rules[slot]
-    first = below(book, count)
+    first, but = below(book, count), below(book, count + 1)
+    assign(bench.answer, book.answers[old])
+    rule["conditions"] = 0
     for index in range(count):
         if index != but:
             copy_condition(pool, book, old, (first + index) % count, slot, rule["conditions"])
             rule["conditions"] += 1
 
 
-@inline_step
+@step
 def _draw_anchor(pool: Pool, book: RuleList, among: Array) -> int:
     """A row, drawn by how much more it loses than it must, from a random stretch of those that lose any more."""
     rows = len(book.owner)
@@ -102,18 +99,23 @@ def _draw_anchor(pool: Pool, book: RuleList, among: Array) -> int:
     return anchor
 
 
-@inline_step
-def _lean_towards(pool: Pool, goal: Goal, book: RuleList, bench: Bench, anchor: int) -> None:
-    """Gives the draft an answer between that of the anchor's rule and the one that suits the anchor."""
-    blend, totals = bench.sums[0], book.totals[book.owner[anchor]]
-    weight = own = 0.0
+@step
+def _start_afresh(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, anchor: int) -> int:
+    """Starts an empty draft whose answer leans towards the anchor row. Returns a position that the row reaches."""
+    owner = book.owner[anchor]
+    blend, totals, position = bench.sums[0], book.totals[owner], book.rules[owner]["position"]
+    book.rules[slot]["conditions"] = 0
+    weight = own = _LEAST_WEIGHT
     for kind in range(1 if goal.regression else len(blend) - 1):
         weight += totals[kind]
     for entry in range(1 if goal.regression else pool.kinds.shape[1]):
         own += pool.masses[anchor, entry]
     share = 0.2 + 0.8 * uniform(book) if goal.regression or goal.ranking else 1.0
+    if goal.ranking:  # A segment stands out at a few times the usual rate of a rare class.
+        share *= ((totals[pool.kinds[anchor, 0]] + own) / (weight + own)) ** uniform(book)
     for kind in range(len(blend)):
-        blend[kind] = totals[kind] * (1 - share) / weight
+        blend[kind] = totals[kind] * (1 - share)
     for entry in range(pool.kinds.shape[1]):
-        blend[pool.kinds[anchor, entry]] += pool.masses[anchor, entry] * share / own
+        blend[pool.kinds[anchor, entry]] += pool.masses[anchor, entry] / own * share * weight
     write_answer(goal, blend, bench.answer)
+    return below(book, position + 1) if uniform(book) < 0.5 else int(position)

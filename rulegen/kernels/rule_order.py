@@ -2,15 +2,13 @@
 
 import math
 
-import numpy as np
-
 from rulegen.kernels.bits import at, lowest_bit
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import Array
-from rulegen.kernels.rule_records import ONE, Bench, Goal, Pool, RuleList, assign, intersect
+from rulegen.kernels.rule_records import ONE, Bench, Goal, Pool, RuleList, assign, intersect, variable
 
-_SMOOTHING = 0.01
-"""Keeps the log loss of a class that a rule has not met finite."""
+_LEAST_SHARE, _LEAST_ROWS = 0.01, 0.1
+"""A class that a rule has not met is given the smaller of these, so that its log loss is finite."""
 
 
 @step
@@ -43,8 +41,9 @@ def write_answer(goal: Goal, totals: Array, answer: Array) -> None:
             label = kind
     answer[label] = 0.0
     if goal.ranking and weight > 0:
+        spare = min(_LEAST_SHARE * weight, _LEAST_ROWS)
         for kind in range(len(answer)):
-            answer[kind] -= goal.ranking * math.log((totals[kind] / weight + _SMOOTHING) / (1 + _SMOOTHING))
+            answer[kind] -= goal.ranking * math.log((totals[kind] + spare) / (weight + spare))
 
 
 @inline_step
@@ -164,7 +163,7 @@ def best_position(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: in
 
     Moving it up from the end, it takes rows from one more rule at each step. Every answer is fitted anew.
     """
-    _claim(pool, book, bench, book.covers[slot], np.int64(-1))
+    _claim(pool, book, bench, book.covers[slot], variable(-1))
     own, rest = bench.sums[0], bench.sums[1]
     for kind in range(len(own)):
         own[kind] = 0.0
@@ -183,6 +182,7 @@ def best_position(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: in
         if other and _is_empty(rest):
             others -= goal.price * rule["size"]
         elif rest[-1] < goal.min_leaf and (goal.min_leaf > 1 or not other):
+            # A rule left with only a teacher's rows may wait for a later move to delete it; the default cannot.
             others = math.inf
         change = others + loss_of(goal, own)
         if change < least and own[-1] >= goal.min_leaf:

@@ -108,6 +108,12 @@ class Bench(NamedTuple):
 
 
 @inline_step
+def variable(number: int) -> int:
+    """Hides that a number is a constant, for which numba would compile a step a second time."""
+    return int(np.int64(number))
+
+
+@inline_step
 def uniform(book: RuleList) -> float:
     """A random number strictly between 0 and 1."""
     tally = book.tally[0]

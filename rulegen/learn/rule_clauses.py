@@ -1,23 +1,18 @@
 """Turns the search's conditions, which speak of bins, into tests of real values with round thresholds."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import reduce
 
 import numpy as np
 
-from rulegen.kernels.rule_records import GAP, UNNAMED, RuleList
-from rulegen.learn.decimals import magnitude, round_to, thresholds
-from rulegen.learn.rule_examples import Examples
+from rulegen.kernels.rule_records import GAP, RuleList
+from rulegen.learn.decimals import thresholds
 from rulegen.learn.rule_pool import Binning
 from rulegen.rules.ast import Column, Condition, In, Missing, Range
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import EPOCH, Feature
-
-_LEEWAY = 3
-"""A threshold may move this many bins to fit the rows better, or to be rounder."""
-_DIGITS = np.arange(17)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +23,10 @@ class Among:
     or_missing: bool
     codes: Array
     negated: bool
+
+    @property
+    def always_holds(self) -> bool:
+        return self.or_missing and self.negated and not len(self.codes)
 
     def holds(self, values: Array) -> Array:
         table = np.full(max(values.max(initial=0), self.codes.max(initial=0)) + np.int64(2), self.negated)
@@ -49,6 +48,10 @@ class Between:
     low: float
     high: float
 
+    @property
+    def always_holds(self) -> bool:
+        return self.or_missing and self.low == -math.inf and self.high == math.inf
+
     def holds(self, values: Array) -> Array:
         inside = values <= self.high if self.low == -math.inf else (values > self.low) & (values <= self.high)
         return np.asarray(inside | np.isnan(values) if self.or_missing else inside)
@@ -68,11 +71,11 @@ def read_rule(book: RuleList, slot: int, features: tuple[Feature, ...], binnings
     passing: dict[int, Array] = {}
     for index, column in enumerate(book.conditions["column"][slot, : book.rules["conditions"][slot]].tolist()):
         passing[column] = book.bins[slot, index, : len(binnings[column].lows) + 1] & passing.get(column, True)
-    return tuple(
+    clauses = (
         (_among if features[column].kind == "category" else _between)(column, bins, features[column], binnings[column])
         for column, bins in passing.items()
-        if not bins.all()
     )
+    return tuple(clause for clause in clauses if not clause.always_holds)
 
 
 def meets(rule: Rule, columns: tuple[Array, ...], rows: Array) -> Array:
@@ -81,22 +84,10 @@ def meets(rule: Rule, columns: tuple[Array, ...], rows: Array) -> Array:
 
 
 def _among(column: int, bins: Array, feature: Feature, binning: Binning) -> Among:
-    """Names the smaller side, unless some categories have no bin and so cannot be named."""
-    passes = np.full(len(feature.values), binning.nominal and bins[UNNAMED])
-    if binning.nominal:
-        named = binning.lows[1:]
-        passes[named] = bins[UNNAMED + 1 :]
-        if len(named) < len(feature.values) and len(named) > 2 * _LEEWAY:
-            return Among(column, bool(bins[GAP]), np.flatnonzero(passes != bins[UNNAMED]), bool(bins[UNNAMED]))
-        inside, outside = named[passes[named]], named[~passes[named]]
-    else:
-        if len(run := np.flatnonzero(bins[GAP + 1 :])):
-            passes[
-                binning.highs[run[0] - 1] + 1 if run[0] else 0 : None if bins[-1] else binning.highs[run[-1]] + 1
-            ] = True
-        inside, outside = np.flatnonzero(passes), np.flatnonzero(~passes)
-    negated = len(outside) < len(inside)
-    return Among(column, bool(bins[GAP]), outside if negated else inside, negated)
+    """Names the smaller side."""
+    passes = bins[binning.bins(feature, np.arange(len(feature.values)))]
+    negated = bool(2 * passes.sum() > len(passes))
+    return Among(column, bool(bins[GAP]), np.flatnonzero(passes != negated), negated)
 
 
 def _between(column: int, bins: Array, feature: Feature, binning: Binning) -> Between:

@@ -11,7 +11,7 @@ from rulegen.learn.trees import importance
 from rulegen.rules.ast import All, Decision, Leaf, Node, Output, Scores, Test
 from rulegen.rules.convert import to_tree
 from rulegen.rules.flat import Array
-from rulegen.rules.model import RuleModel
+from rulegen.rules.model import Link, RuleModel
 from rulegen.rules.schema import Feature, Schema
 
 
@@ -26,7 +26,7 @@ def rule_model(rules: list[Rule], dataset: Dataset, target: Target, schema: Sche
     root: Node = Decision(branches, leaves[-1]) if rules else leaves[-1]
     by_feature = np.zeros(len(schema.features))
     by_feature[[schema.positions[feature.name] for feature in features]] = gains
-    link = "sum" if target.regression else "share"
+    link: Link = "sum" if target.regression else "share"
     notes = _ranking_note(outputs, totals, schema) if rules and schema.classes else ()
     return RuleModel(schema, (to_tree(root, schema),), link, importance=importance(by_feature), notes=notes)
 
@@ -98,5 +98,6 @@ def _ranking_note(outputs: list[Output], totals: Array, schema: Schema) -> tuple
     other = others[0] if len(others) == 1 else "another class"
     return (
         f"Every rule predicts {str(schema.classes[label])!r}, so the list ranks segments by risk: "
-        f"{other} runs from {risks.min():.1%} to {risks.max():.1%} of their training rows.",
+        f"{other} runs from {risks.max():.1%} of training rows in rule {risks.argmax() + 1} "
+        f"to {risks.min():.1%} in rule {risks.argmin() + 1}.",
     )

@@ -1,15 +1,21 @@
 """Cuts columns into bins, and lays out examples as the search reads them."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from rulegen.data.dataset import Dataset
 from rulegen.kernels.rule_records import GAP, UNNAMED, Pool
+from rulegen.learn.options import Options
 from rulegen.learn.rule_examples import Examples
+from rulegen.learn.trees import learn_tree
 from rulegen.rules.flat import Array
+from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import Feature, Schema
 
-_MOST_BINS = 255
+_QUANTILES, _TREE_CUTS = 190, 64
+"""A number with more values than both together is binned. The teacher, which takes 255, then sees every bin."""
 _MOST_NAMED = 16_000
 """Categories that rules may name, over all columns. The most common ones are kept."""
 
@@ -28,22 +34,35 @@ class Binning:
             lookup = np.full(len(feature.values) + 2, UNNAMED)
             lookup[self.lows], lookup[-1] = np.arange(len(self.lows)) + UNNAMED, GAP
             return lookup.take(values)
-        present = values >= 0 if feature.kind == "category" else values == values
-        return np.where(present, np.searchsorted(self.highs[:-1], values) + 1, GAP)
+        return np.where(_present(feature, values), np.searchsorted(self.highs[:-1], values) + 1, GAP)
+
+    def coarse(self, feature: Feature, values: Array) -> Array:
+        """One value for all those of a bin."""
+        if feature.kind == "category" or self.lows is self.highs:
+            return values
+        return np.append(np.nan, self.highs)[self.bins(feature, values)]
 
 
-def bin_columns(schema: Schema, examples: Examples, bins: int = _MOST_BINS) -> list[Binning]:
-    columns = [column[: examples.real] for column in examples.columns]
+def bin_columns(dataset: Dataset, jobs: int | None) -> list[Binning]:
+    schema, columns = dataset.schema, dataset.columns
+    tree = cache(lambda: learn_tree(dataset, Options("cart", max_rules=_TREE_CUTS + 1, jobs=jobs), lambda *_: None))
     counts = {
         position: np.bincount(columns[position] + np.int32(1))[1:]
         for position, feature in enumerate(schema.features)
         if feature.kind == "category" and not feature.ordered
     }
     named = _named(counts)
-    return [
-        Binning(True, named[position], named[position]) if position in named else _runs(feature, values, bins)
-        for position, (feature, values) in enumerate(zip(schema.features, columns, strict=True))
-    ]
+    binnings = []
+    for position, (feature, values) in enumerate(zip(schema.features, columns, strict=True)):
+        if position in named:
+            binnings.append(Binning(True, named[position], named[position]))
+            continue
+        distinct, sizes = np.unique(values[_present(feature, values)], return_counts=True)
+        if len(distinct) <= _QUANTILES + _TREE_CUTS:
+            binnings.append(Binning(False, distinct, distinct))
+        else:
+            binnings.append(_runs(distinct, sizes, _cuts_of(tree(), position)))
+    return binnings
 
 
 def build_pool(schema: Schema, binnings: list[Binning], examples: Examples, regression: bool) -> Pool:
@@ -75,14 +94,23 @@ def _named(counts: dict[int, Array]) -> dict[int, Array]:
     return {position: np.append(-1, np.flatnonzero(part)) for position, part in zip(counts, parts, strict=False)}
 
 
-def _runs(feature: Feature, values: Array, bins: int) -> Binning:
-    """Bins of about equal counts. A very common value takes one bin and leaves the others for the rest."""
-    distinct, counts = np.unique(
-        values[values >= 0 if feature.kind == "category" else values == values], return_counts=True
-    )
-    if len(distinct) <= bins:
-        return Binning(False, distinct, distinct)
+def _present(feature: Feature, values: Array) -> Array:
+    return np.asarray(values >= 0 if feature.kind == "category" else values == values)
+
+
+def _cuts_of(tree: RuleModel, column: int) -> Array:
+    conditions = tree.members[0].conditions
+    ends = np.concatenate([end[conditions.column == column] for end in (conditions.low, conditions.high)])
+    return np.asarray(ends[np.isfinite(ends)])
+
+
+def _runs(distinct: Array, counts: Array, cuts: Array) -> Binning:
+    """Bins of about equal counts, where a very common value takes one and leaves the others for the rest.
+
+    They also end at a tree's `cuts`. A sharp boundary inside a bin would be patched up with further rules.
+    """
     for _ in range(8):
-        counts = np.minimum(counts, max(counts.sum() // bins, 1))
-    starts = np.flatnonzero(np.diff((np.cumsum(counts) - 1) * bins // counts.sum(), prepend=-1))
+        counts = np.minimum(counts, max(counts.sum() // _QUANTILES, 1))
+    starts = np.flatnonzero(np.diff((np.cumsum(counts) - 1) * _QUANTILES // counts.sum(), prepend=-1))
+    starts = np.union1d(starts, np.searchsorted(distinct[:-1], cuts, "right"))
     return Binning(False, distinct[starts], distinct[np.append(starts[1:], len(distinct)) - 1])

@@ -1,4 +1,4 @@
-"""Runs the annealing in rounds, and sets the price of a condition from the list as it stands."""
+"""Runs the annealing in rounds, between which it cools and sets the price of a condition anew."""
 
 import math
 
@@ -8,42 +8,39 @@ from rulegen.kernels.bits import mix
 from rulegen.kernels.rule_moves import anneal
 from rulegen.kernels.rule_records import CONDITION, RULE, TALLY, Bench, Goal, Pool, RuleList
 from rulegen.learn.options import Options, Progress
+from rulegen.learn.rule_prices import Pricing
 from rulegen.rules.flat import Array
 from rulegen.threads import check_cancelled
 
-_MOST_RULES = 2500
-_MOST_CONDITIONS = 16
-ROUNDS = 30
-NOISE = 0.5
-MU = 0.005
-S0 = 10
-HEAT = 0.5
-MIX = (0.4, 0.25)
-WORK = 300e6
-MOVES = 3000
-PER_RULE = 100
-RANK = 0.1
-FLOOR = 0.1
-REG = 6.0
-REGMU = 0.01
+MOST_RULES = 2500
+MOST_CONDITIONS = 16
+_ROUNDS, _COLD_ROUNDS = 30, 3
+_HEAT = 0.3
+"""At the start, as a share of a condition's price."""
+_MOVES, _MOVES_PER_RULE, _TINY_MOVES = 100, 4, 3
+_WORK = 5_000_000
+"""The moves and the inner-loop steps of one round, on a small table."""
+_TINY_WORK = 1000
 
 
-def search(pool: Pool, kinds: int, regression: bool, options: Options, progress: Progress, tiny: bool) -> RuleList:
-    rules = min((options.max_rules or _MOST_RULES) - 1, _MOST_RULES, pool.real)
-    conditions = min(options.max_conditions or _MOST_CONDITIONS, _MOST_CONDITIONS)
-    book, bench = empty_list(pool, kinds, rules, conditions, options.seed), empty_bench(pool, kinds, rules, conditions)
-    goal = Goal(regression, 0.0, 0.0, rules, options.min_leaf or 1)
-    run = anneal.sized(1000 if tiny else math.inf)
-    run(pool, goal, book, bench, 0, 0, 0.0, MIX)
-    for done in range(ROUNDS if rules else 0):
+def search(pool: Pool, classes: int, options: Options, progress: Progress, tiny: bool = False) -> tuple[RuleList, Goal]:
+    """The list, and the goal that it ended on. No classes is regression. A `tiny` search is short and uncompiled."""
+    rules = min((options.max_rules or MOST_RULES) - 1, MOST_RULES, pool.real)
+    shape = classes or 2, rules, min(options.max_conditions or MOST_CONDITIONS, MOST_CONDITIONS)
+    book, bench = empty_list(pool, *shape, options.seed), empty_bench(pool, *shape)
+    goal = Goal(not classes, 0.0, 0.0, rules, options.min_leaf or 1)
+    pricing = Pricing.of(pool, goal, book.totals[0], options, tiny)
+    run = anneal.sized(_TINY_WORK if tiny else math.inf)
+    run(pool, pricing.goal, book, bench, 0, 0, 0.0)
+    for done in range(_ROUNDS):
         check_cancelled()
-        progress("Searching for rules", done / ROUNDS)
-        goal = _priced(goal, pool, book, options, done / ROUNDS)
-        count = book.tally[0]["rules"]
-        heat = goal.price * HEAT * max(1 - done / (ROUNDS - 3), 0)
-        moves = 3 if tiny else int((MOVES + PER_RULE * count) / ROUNDS)
-        run(pool, goal, book, bench, moves, int(WORK * max(1, count / 30) / ROUNDS), heat, MIX)
-    return book
+        progress("Searching for rules", done / _ROUNDS)
+        goal, count = pricing.goal_for(book, slots_of(book), done / _ROUNDS), int(book.tally[0]["rules"])
+        heat = goal.price * _HEAT * max(1 - done / (_ROUNDS - _COLD_ROUNDS), 0)
+        run(
+            pool, goal, book, bench, _TINY_MOVES if tiny else _MOVES + _MOVES_PER_RULE * count, _work(pool, count), heat
+        )
+    return book, goal
 
 
 def slots_of(book: RuleList) -> Array:
@@ -51,26 +48,9 @@ def slots_of(book: RuleList) -> Array:
     return book.order[: book.tally[0]["rules"] + 1]
 
 
-def _priced(goal: Goal, pool: Pool, book: RuleList, options: Options, done: float) -> Goal:
-    slots, real = slots_of(book), pool.real
-    size = book.rules["size"][slots].sum() + 1 + S0 * max(1 - 2 * done, 0)
-    masses, kinds, owner = pool.masses[:real], pool.kinds[:real], book.owner[:real]
-    if goal.regression:
-        error = book.rules["loss"][slots].sum() - pool.least_loss.sum()
-        whole = book.totals[slots].sum(axis=0)
-        spread = -(whole[1] ** 2) / whole[0] - pool.least_loss.sum()
-        noise, brevity = REG * error / real, REGMU * spread / (size + S0)
-    else:
-        wrong = book.totals[:, :-1].argmax(axis=1)[owner] != kinds[:, 0]
-        weights = masses[:, 0] * (pool.masses.sum() / masses.sum())
-        noise, brevity = (
-            NOISE * math.sqrt(((weights[wrong] ** 2).sum() + 1 + FLOOR * size) / size),
-            MU * real / (size + S0),
-        )
-    price = (noise + (0 if options.max_rules else brevity)) * (options.simplicity or 1)
-    return goal._replace(
-        price=float(max(price, 1e-6)), ranking=float(RANK * price if book.answers.shape[1] == 2 else 0)
-    )
+def _work(pool: Pool, rules: int) -> int:
+    """More rows make a move dearer, and more rules need more moves. A small table stays quick regardless."""
+    return int(_WORK * max(1, len(pool.cells) / 10_000, min(rules / 15, pool.real / 500)))
 
 
 def empty_list(pool: Pool, kinds: int, rules: int, conditions: int, seed: int) -> RuleList:

@@ -9,6 +9,7 @@ from rulegen.learn.forest import learn_forest
 from rulegen.learn.masses import on_sum_grid
 from rulegen.learn.options import Options
 from rulegen.learn.rule_examples import Examples, Target, real_examples, sample, weights_of
+from rulegen.learn.rule_pool import Binning
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.runtime import Predictor
@@ -20,6 +21,7 @@ SHARE = 0.75
 PER = 40
 SHARP = 1.0
 TOP = 2
+_ROWS_PER_CLASS, _MOST_TAUGHT, _MOST_SCORES = 4000, 25_000, 1_000_000
 _MOST_COLUMNS = 100
 _SCREENING_ROWS = 5000
 
@@ -34,16 +36,25 @@ def useful_columns(dataset: Dataset, options: Options) -> Dataset:
     return replace(dataset, schema=schema, columns=tuple(dataset.columns[column] for column in kept))
 
 
-def taught_examples(dataset: Dataset, target: Target, options: Options) -> Examples:
+def needs_teacher(dataset: Dataset) -> bool:
+    """Whether the rows are few enough to gain by one, and for it to be quick."""
+    rows, classes = len(dataset), max(len(dataset.schema.classes), 2)
+    return rows <= min(_ROWS_PER_CLASS * classes, _MOST_TAUGHT, _MOST_SCORES / classes)
+
+
+def taught_examples(dataset: Dataset, binnings: list[Binning], target: Target, options: Options) -> Examples:
     """The real rows, then made-up ones: each a real row with some of its cells taken from another."""
     real, rows = real_examples(dataset, target), len(dataset)
-    count = min(PER * rows, ROWS)
+    count = min(PER * rows, max(ROWS, 3 * rows))
     random = np.random.default_rng(options.seed)
     base, donor = np.arange(count) % rows, random.integers(rows, size=count)
-    columns = [column[np.where(random.random(count) < SWAP, donor, base)] for column in dataset.columns]
+    sources = [np.where(random.random(count) < SWAP, donor, base) for _ in dataset.columns]
+    coarse = map(Binning.coarse, binnings, dataset.schema.features, dataset.columns)
+    lessons = replace(dataset, columns=tuple(coarse))
+    answers = _answers(lessons, list(map(np.take, lessons.columns, sources)), count, options)
+    columns = map(np.take, dataset.columns, sources)
     share = SHARE * min(count / rows / 4, 1)
     weights = weights_of(dataset)[base] * (share * rows / count)
-    answers = _answers(dataset, columns, count, options)
     kinds, masses = target.of_values(answers, weights) if target.regression else _likeliest(answers, weights, target)
     spare = ((0, 0), (0, kinds.shape[1] - real.kinds.shape[1]))
     return Examples(

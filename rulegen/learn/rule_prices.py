@@ -1,0 +1,104 @@
+"""What a rule list is asked to minimise: how much ranking counts, and what a condition must earn.
+
+The price has two parts. One is what a condition could earn by fitting noise. The other is for brevity, and falls as
+the list grows: a condition is a large part of a short list and a small part of a long one.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rulegen.kernels.rule_order import loss_of
+from rulegen.kernels.rule_records import Goal, Pool, RuleList
+from rulegen.learn.options import Options
+from rulegen.rules.flat import Array
+
+_BREVITY = 0.005
+"""A list e times as long must be right on this much more of the rows, or explain twice this much more variance."""
+_SHORT = 10
+"""The conditions that anyone will read. The search also starts as if it had this many, so that it can get going."""
+_NOISE, _TAUGHT_NOISE = 1.0, 0.5
+"""The best spurious condition gains this many standard deviations of the errors that fall to one condition."""
+_CLASS_POWER = 0.2
+"""Errors that scatter over many classes offer less to a spurious rule, which can name only one."""
+_HIDDEN_ERRORS = 0.4
+"""Each condition hides about this many errors from the training count."""
+_TAUGHT_NATS = 2.0
+_REG = 2.0
+_MOST_RANKING = 4.0
+_ROWS_TO_RANK = 2000
+_LEAST_PRICE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Pricing:
+    pool: Pool
+    goal: Goal
+    """Without its price."""
+    scale: float
+    """What the user's dial multiplies the price by."""
+    brevity: float
+    taught: bool
+    """A worked example counts as taught: its labels are taken at their word."""
+
+    @staticmethod
+    def of(pool: Pool, goal: Goal, totals: Array, options: Options, tiny: bool) -> "Pricing":
+        """`totals` are those of all rows. Someone who limits the rules has chosen the length, so brevity is free."""
+        if goal.regression:
+            whole = loss_of(goal, totals) - pool.least_loss.sum()
+        else:
+            goal = goal._replace(ranking=_ranking(totals[:-1], pool.real))
+            whole = min(loss_of(goal, totals), pool.real / 2)
+        brevity = 0 if options.max_rules else 2 * _BREVITY * whole
+        return Pricing(pool, goal, options.simplicity or 1, brevity, tiny or len(pool.cells) > pool.real)
+
+    def goal_for(self, book: RuleList, slots: Array, done: float) -> Goal:
+        """The goal for the next round, when this share of the search is done."""
+        size = book.rules["conditions"][slots].sum() + 1 + _SHORT * max(1 - 2 * done, 0)
+        noise = self._squared_noise(book, slots) if self.goal.regression else self._error_noise(book, size)
+        price = (noise + self._ranking_noise + self.brevity / (size + _SHORT)) * self.scale
+        return self.goal._replace(price=float(min(max(price, _LEAST_PRICE), 1e100)))
+
+    def _squared_noise(self, book: RuleList, slots: Array) -> float:
+        variance = (book.rules["loss"][slots].sum() - self.pool.least_loss.sum()) / self.pool.real
+        return float(variance * self._surprise * 2 * _REG)
+
+    def _error_noise(self, book: RuleList, size: float) -> float:
+        pool, classes = self.pool, book.answers.shape[1]
+        wrong = book.totals[:, :-1].argmax(axis=1)[book.owner[: pool.real]] != pool.kinds[: pool.real, 0]
+        variance = (_real_weights(pool)[wrong] ** 2).sum() + 1
+        spread = math.sqrt(variance / size + _HIDDEN_ERRORS) / (classes - 1) ** _CLASS_POWER
+        return float(spread * (_TAUGHT_NOISE if self.taught else _NOISE))
+
+    @cached_property
+    def _ranking_noise(self) -> float:
+        return self.goal.ranking and self.goal.ranking * self._surprise * _unevenness(self.pool)
+
+    @property
+    def _surprise(self) -> float:
+        """The log likelihood that the best spurious condition gains."""
+        return _TAUGHT_NATS if self.taught else math.log(self.pool.real)
+
+
+def _ranking(totals: Array, rows: int) -> float:
+    """The weight of log loss, which rewards telling risks apart where the label stays the same.
+
+    That is all there is to learn of a rare target. Any two-class target gains from it, if it has the rows.
+    """
+    odds = totals.max() / max(totals.sum() - totals.max(), _LEAST_PRICE)
+    return float(min(max(odds - 1, 0) / 4 + (rows / _ROWS_TO_RANK if len(totals) == 2 else 0), _MOST_RANKING))
+
+
+def _real_weights(pool: Pool) -> Array:
+    """As they were before a teacher's rows took their share."""
+    weights = pool.masses[: pool.real, 0]
+    return np.asarray(weights * (pool.masses.sum() / weights.sum()))
+
+
+def _unevenness(pool: Pool) -> float:
+    """The typical weight of the rows that are a surprise. Chance gains grow with it."""
+    weights, labels = _real_weights(pool), pool.kinds[: pool.real, 0]
+    surprise = weights * (1 - np.bincount(labels, weights)[labels] / weights.sum()) ** 2
+    return float((weights * surprise).sum() / (surprise.sum() or 1))
