@@ -27,7 +27,7 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):  # type: ignore[misc]
         if (codes < 0).any():
             raise RulegenError("y has missing labels.")
         check_classification_targets(labels if labels.dtype.kind in "fc" else classes[:20])
-        target = pd.Categorical.from_codes(codes, pd.Index(classes))
+        target = pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(classes.tolist()))
         dataset = self._prepare(X, target, sample_weight, "classification", getattr(y, "name", None))
         if len(dataset) < len(codes) or len(dataset.schema.classes) < len(classes):
             raise RulegenError(

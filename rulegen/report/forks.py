@@ -97,7 +97,7 @@ def _first_on_path(starts: Array, stops: Array, players: Array) -> Array:
     order = np.argsort(players, kind="stable")
     offsets = players[order].astype(np.int64) * (stops.max() + 1)
     covered_until = np.maximum.accumulate(np.append(-1, offsets + stops[order]))[:-1]
-    return order[offsets + starts[order] >= covered_until]
+    return np.asarray(order[offsets + starts[order] >= covered_until])
 
 
 def _deepest(starts: Array, stops: Array) -> int:
