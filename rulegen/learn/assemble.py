@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,16 @@ from rulegen.rules import flat
 from rulegen.rules.flat import Array, Conditions, Leaves, Tree
 from rulegen.rules.model import SCALE
 from rulegen.rules.schema import Schema
+
+_LONGEST_REST = 100
+"""A branch for more categories than this names those that it does not take, lest every node list a whole column."""
+
+
+class _Rest(NamedTuple):
+    children: Array
+    ranks: Array
+    """What each of `children` lists, pair by pair."""
+    negated: Array
 
 
 class Assembler:
@@ -61,7 +72,7 @@ class Assembler:
         return outlines
 
     def _conditions(
-        self, grown: Growth, children: Array, splits: Array, condition: Array, rest: tuple[Array, Array]
+        self, grown: Growth, children: Array, splits: Array, condition: Array, rest: _Rest
     ) -> Conditions:
         """The test into each of these children; `condition` maps a node to its place among them."""
         nodes, count = grown.nodes, len(children)
@@ -89,30 +100,37 @@ class Assembler:
             np.where(right[ordered], after, 0), np.where(right[ordered], self.levels[column[runs]], after)
         )
         child, rank = _routes(grown, splits)
-        owners = np.concatenate([runs[run], condition[child], condition[rest[0]]])
-        listed = np.concatenate([code, rank - 1, rest[1] - 1])
+        owners = np.concatenate([runs[run], condition[child], condition[rest.children]])
+        listed = np.concatenate([code, rank - 1, rest.ranks - 1])
         listed = np.sort((owners << 32 | listed)[(owners >= 0) & (listed >= 0)])
         code_start = np.searchsorted(listed >> 32, np.arange(count + 1)).astype(np.int32)
 
+        kind[condition[rest.negated]] = flat.NOT_IN
         asks_gap = (kind == flat.IN) & (np.diff(code_start) == 0)
         kind[asks_gap] = np.where(or_missing[asks_gap], flat.MISSING, flat.PRESENT)
         return Conditions(kind, column, low, high, or_missing & ~asks_gap, code_start, listed.astype(np.int32))
 
-    def _rest_branches(self, settings: Settings, grown: Growth, splits: Array, skipped: Array) -> tuple[Array, Array]:
-        """The (child, rank) pairs of the categories that no row brought to these splits.
+    def _rest_branches(self, settings: Settings, grown: Growth, splits: Array, skipped: Array) -> _Rest:
+        """The branches for the categories that no row brought to these splits.
 
-        Marks as `skipped` the branches for them that would change nothing.
+        Marks as `skipped` those that would change nothing.
         """
         nodes, totals = grown.nodes, grown.totals
         if not len(splits):
-            return splits, splits
+            return _Rest(splits, splits, splits)
         rest, heaviest = (nodes["first"][splits] + nodes[branch][splits] for branch in ("rest_branch", "heaviest"))
         empty = nodes["weight"][rest] == 0
         totals[rest[empty]] = totals[splits[empty]]
         alike = (nodes["arity"][heaviest] == 0) & (totals[heaviest].argmax(axis=1) == totals[splits].argmax(axis=1))
         skipped[rest] = True
         needed = ~(empty & alike & (settings.criterion != SQUARED_ERROR))
-        splits, rest = splits[needed], rest[needed]
+        routes = nodes["routes_stop"][splits] - nodes["routes_start"][splits]
+        long = needed & (self.levels[nodes["column"][splits]] - routes > np.maximum(routes, _LONGEST_REST))
+        present, present_rank = _routes(grown, splits[long])
+        negated = rest[long]
+        present = nodes["first"][nodes["parent"][present]] + nodes["rest_branch"][nodes["parent"][present]]
+        skipped[negated] = False
+        splits, rest = splits[needed & ~long], rest[needed & ~long]
 
         owner, rank = _spans(np.ones(len(splits), np.int64), self.levels[nodes["column"][splits]] + 1)
         absent = ~_routed(grown, splits[owner], rank)
@@ -121,7 +139,7 @@ class Assembler:
         narrowed = np.flatnonzero(absent & (via >= 0))
         absent[narrowed] = _routed(grown, nodes["parent"][via[narrowed]], rank[narrowed], via[narrowed])
         skipped[rest[owner[absent]]] = False
-        return rest[owner[absent]], rank[absent]
+        return _Rest(np.append(rest[owner[absent]], present), np.append(rank[absent], present_rank), negated)
 
 
 @dataclass(frozen=True, eq=False)

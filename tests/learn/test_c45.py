@@ -140,6 +140,14 @@ def test_a_category_that_no_row_brought_gets_the_nodes_majority(options):
     assert In("b", ("x", "z")) in [test for _, test, _ in walk(model.ast.root())]
 
 
+def test_a_branch_for_very_many_absent_categories_names_the_others():
+    groups = (("p", "u", "no"), 5), (("p", "v", "yes"), 4), (("p", "w", "yes"), 3)
+    others = ((("q", b, "other"), 2) for b in ["u", "v", "w", *(f"b{i}" for i in range(300))])
+    model = rulegen.fit(repeated("a,b,y", *groups, *others), algo="id3")
+    assert list(model.predict([{"a": "p", "b": b} for b in ("b7", "u", None)])) == ["yes", "no", "no"]
+    assert In("b", ("u", "v", "w"), negated=True) in [test for _, test, _ in walk(model.ast.root())]
+
+
 def test_no_branch_lists_a_category_that_cannot_reach_it():
     table = random_table(4, 600, 3, levels=(12, 9), numbers=())
     model = rulegen.fit(table, algo="c45", group=True, prune="none").ast
