@@ -50,6 +50,7 @@ FILE_FLAGS = _panel(
     dates=(str, "ORDER", "day-first or month-first."),
     sheet=(str, "NAME", "The sheet of a workbook."),
     ragged=(bool, "", "Fill short rows with missing values."),
+    number_duplicates=(bool, "", "Call a second column named x, x_2."),
     na=(list[str], "TEXT", "Another text that means missing. Repeatable."),
 )
 

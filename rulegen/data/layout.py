@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,22 @@ def find_layout(top: Sequence[Row], options: DataOptions, schema: Schema | None,
         return Layout(unnamed_columns(len(head) - len(spare), schema, label), start, True, spare, tuple(notes))
     names = [cell for j, cell in enumerate(head) if j not in spare]
     names = [cell or numbered_name(position) for position, cell in enumerate(names)]
-    return Layout(check_names(names, label), start + 1, False, spare, tuple(notes))
+    names = _numbered_duplicates(names) if options.number_duplicates else names
+    checked = check_names(names, label, "Rename one, or pass --number-duplicates.")
+    return Layout(checked, start + 1, False, spare, tuple(notes))
+
+
+def _numbered_duplicates(names: list[str]) -> list[str]:
+    """A second `price` becomes `price_2`, or the next number that no column has."""
+    taken, last, unique = set(names), dict[str, int](), []
+    for name in names:
+        if name in last:
+            last[name] = next(number for number in count(last[name] + 1) if f"{name}_{number}" not in taken)
+            unique.append(f"{name}_{last[name]}")
+        else:
+            last[name] = 1
+            unique.append(name)
+    return unique
 
 
 def _known_names(options: DataOptions, schema: Schema | None) -> set[str]:

@@ -45,6 +45,7 @@ class DataOptions:
     sheet: str | None = None
     ragged: bool = False
     """A short row ends in gaps."""
+    number_duplicates: bool = False
 
     def __post_init__(self) -> None:
         tidy = vars(self)

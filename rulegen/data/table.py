@@ -112,12 +112,12 @@ def numbered_name(position: int) -> str:
     return f"column_{position + 1}"
 
 
-def check_names(names: Sequence[str], source: str) -> tuple[str, ...]:
+def check_names(names: Sequence[str], source: str, remedy: str = "Rename one.") -> tuple[str, ...]:
     check_width(len(names), source)
     if len(set(names)) < len(names):
         name = next(name for name, count in Counter(names).items() if count > 1)
         first, second = [position for position, other in enumerate(names, 1) if other == name][:2]
-        raise RulegenError(f"Columns {first} and {second} of {source} are both named {quoted(name)}. Rename one.")
+        raise RulegenError(f"Columns {first} and {second} of {source} are both named {quoted(name)}. {remedy}")
     return tuple(names)
 
 

@@ -208,6 +208,13 @@ def test_a_few_letters_of_a_windows_code_page(tmp_path, word, page):
     assert page in table.notes[0]
 
 
+def test_duplicate_headers_are_numbered_on_request(tmp_path):
+    path = saved(tmp_path, "a,a_2,a,a / p,q,r,s")
+    with pytest.raises(RulegenError, match="--number-duplicates"):
+        read_table(path)
+    assert read_table(path, DataOptions(number_duplicates=True)).names == ("a", "a_2", "a_3", "a_4")
+
+
 def test_a_letter_far_down_a_windows_file(tmp_path):
     path = saved(tmp_path, ("x,y\n" + "a,b\n" * 90_000 + "Größe,café\n").encode("cp1252"))
     assert cells_of(read_table(path).column("x"))[-1] == "Größe"
