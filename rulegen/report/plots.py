@@ -22,6 +22,8 @@ FORMATS = ("png", "svg")
 PALETTE = ("#2a6fb0", "#e08a1e", "#2f9e6e", "#c4508f", "#7a62c4", "#8c6a3f", "#3bb0c9", "#d14b3f", "#8a9a2b", "#6b7683")
 
 _MOST_NODES = 36
+_MOST_DRAWABLE = 1_000
+"""Graphviz takes more than linear time, and nobody could read the result."""
 _MOST_BARS = 20
 _LONGEST_LABEL = 32
 _STYLE: dict[Any, Any] = {
@@ -53,7 +55,15 @@ def tree_picture(model: RuleModel, form: str, member: int = 0, depth: int | None
             "Drawing a tree needs Graphviz: install it with `apt install graphviz`, `brew install graphviz` or "
             "`winget install graphviz`. `rulegen export --to mermaid` needs nothing."
         )
-    source = export(model, "dot", depth=depth or depth_within(model.members[member], _MOST_NODES), tree=member + 1)
+    tree = model.members[member]
+    depth = depth or depth_within(tree, _MOST_NODES)
+    if (nodes := int((tree.depths <= depth).sum())) > _MOST_DRAWABLE:
+        advice = "Give a smaller --depth" if depth > 1 else "Its first split alone is too wide"
+        raise RulegenError(
+            f"The tree has {nodes:,} nodes down to depth {depth}, and a plot holds {_MOST_DRAWABLE:,}. {advice}; "
+            "`rulegen show --as tree` has no limit."
+        )
+    source = export(model, "dot", depth=depth, tree=member + 1)
     resolution = ["-Gdpi=130"] if form == "png" else []
     drawn = subprocess.run([dot, f"-T{form}", *resolution], input=source.encode(), capture_output=True, check=False)
     if drawn.returncode:

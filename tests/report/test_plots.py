@@ -35,6 +35,13 @@ def test_a_tree_has_labelled_branches_and_folds(model, tmp_path):
     assert "206" in svg_text(tmp_path / "folded.svg") and "Dream" not in svg_text(tmp_path / "folded.svg")
 
 
+@needs_graphviz
+def test_a_tree_too_wide_to_draw_is_refused(tmp_path):
+    rows = [{"code": f"v{n}", "y": "ab"[n % 2]} for n in range(1200)] * 3
+    rulegen.fit(rows, algo="id3", keep="code").save(tmp_path / "m.json")
+    assert "too wide" in refuse("plot", tmp_path / "m.json", "-o", tmp_path / "tree.svg")
+
+
 def test_without_graphviz_a_tree_says_what_to_install(model, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "install graphviz" in refuse("plot", model, "-o", tmp_path / "tree.png")
