@@ -30,6 +30,8 @@ from rulegen.kernels.records import (
 from rulegen.kernels.subsets import best_subset, is_rare
 from rulegen.kernels.thresholds import assess_threshold
 
+_NEGLIGIBLE = 1e-4
+"""Other classes that weigh less than this part of a row are not worth splitting off."""
 _AVERAGE_SLACK = 1e-3
 """C4.5 lets a gain fall this far below the average."""
 
@@ -37,14 +39,14 @@ _AVERAGE_SLACK = 1e-3
 @inline_step
 def open_node(settings: Settings, search: Search, node: Record, totals: Array) -> bool:
     """Notes the node's classes and impurity. Returns whether the limits let it split."""
-    classes = 0
+    classes, majority = 0, 0.0
     for label in range(settings.classes):
         search.present[classes] = label
-        search.sums[TOTAL, label] = totals[label]
+        search.sums[TOTAL, label], majority = totals[label], max(majority, totals[label])
         classes += int(totals[label] > 0 or settings.criterion == SQUARED_ERROR)
     node["classes"] = classes
     node["impurity"] = impurity(settings, search, node, totals) if classes else 0.0
-    mixed = classes > 1 or settings.criterion == SQUARED_ERROR
+    mixed = node["weight"] - majority > _NEGLIGIBLE * min(node["weight"], 1.0) or settings.criterion == SQUARED_ERROR
     large = node["count"] >= max(settings.min_split, 2 * settings.min_leaf)
     return bool(mixed and large and node["depth"] < settings.max_depth)
 

@@ -23,6 +23,7 @@ from rulegen.learn.masses import Scaling
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.ranking import Ranked, rank_table
 from rulegen.learn.settings import limited
+from rulegen.learn.shuffling import content_places
 from rulegen.learn.training import weighty_rows
 from rulegen.learn.trees import importance
 from rulegen.learn.workspace import aligned
@@ -74,6 +75,7 @@ class _Booster:
     def __init__(self, dataset: Dataset, options: Options) -> None:
         dataset, weights = weighty_rows(dataset, options)
         self.schema, self.options, rows = dataset.schema, options, len(dataset)
+        self.places = content_places(dataset)
         self.classes = len(self.schema.classes)
         self.rate = options.learning_rate or DEFAULT_LEARNING_RATE
         self.weights = np.zeros(0) if weights is None else weights
@@ -86,7 +88,7 @@ class _Booster:
             self.base = priors[1:] - priors[0] if self.classes == 2 else priors - priors.max()
         else:
             self.target = self.scaling.scaled(dataset.y) / self.unit
-            self.base = np.array([np.average(self.target, weights=weights)])
+            self.base = np.round([np.average(self.target, weights=weights)], 6)
         self.labels = [-1] if not self.classes else [1] if self.classes == 2 else list(range(self.classes))
         self.scores = np.zeros((2, len(self.labels), rows))
         self.scores[0] = self.base[:, None]
@@ -106,7 +108,7 @@ class _Booster:
     def add_rounds(self, rounds: range, pool: ThreadPoolExecutor) -> list[_Step]:
         """One or two rounds: a tree for each output in each."""
         rows, each = len(self.target), pool.map if self.threads > 1 else map
-        second = np.random.default_rng([self.options.seed, rounds[0]]).integers(2, size=rows, dtype=bool)
+        second = np.random.default_rng([self.options.seed, rounds[0]]).integers(2, size=rows, dtype=bool)[self.places]
         edges = np.linspace(0, rows, self.threads + 1).astype(int).tolist()
         expect = expectations.sized(self.work)
         list(each(lambda start, stop: expect(self.scores, self.expected, self.classes, start, stop), edges, edges[1:]))

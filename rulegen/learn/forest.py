@@ -16,6 +16,7 @@ from rulegen.learn.assemble import shares
 from rulegen.learn.growing import Grower, Sprout, growing_work
 from rulegen.learn.masses import masses, row_weights
 from rulegen.learn.options import Options, Progress
+from rulegen.learn.shuffling import content_places
 from rulegen.learn.support import with_leaf_support
 from rulegen.learn.training import Training, prepare_training
 from rulegen.learn.trees import importance
@@ -45,15 +46,18 @@ def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> Rule
     grow.sized(count * growing_work(training.table, len(dataset)))
 
     tasks = [range(first, min(first + _TREES_PER_TASK, count)) for first in range(0, count, _TREES_PER_TASK)]
+    places = None if random_cuts else content_places(training.dataset)
     members: list[tuple[Tree, Array]] = []
-    for grown in cluster_map(partial(_grow_members, training, options), tasks, options.jobs):
+    for grown in cluster_map(partial(_grow_members, training, options, places), tasks, options.jobs):
         members.extend(grown)
         progress("Growing trees", len(members) / count)
     trees, gains = zip(*members, strict=True)
     if count == 1 and schema.classes:  # A tree on its own is no ensemble, so its leaves need labels.
         leaves = trees[0].leaves
         trees = (replace(trees[0], leaves=replace(leaves, labels=leaves.scores.argmax(axis=1).astype(np.int32))),)
-    model = RuleModel(schema, trees, "share" if schema.classes else "mean", importance=importance(np.sum(gains, axis=0)))
+    model = RuleModel(
+        schema, trees, "share" if schema.classes else "mean", importance=importance(np.sum(gains, axis=0))
+    )
     return with_leaf_support(model, dataset, options.jobs) if count == 1 else model
 
 
@@ -61,10 +65,11 @@ def out_of_bag(model: RuleModel, dataset: Dataset, options: Options) -> tuple[Pr
     """The answers for each training row from the trees that did not see it, and the rows that have such a tree."""
     weights, predictor = row_weights(dataset, options), Predictor(model)
     eligible = np.arange(len(dataset)) if weights is None else np.flatnonzero(weights)
+    places = content_places(dataset.take(eligible))
     totals, voters = np.zeros((len(dataset), max(len(model.schema.classes), 1))), np.zeros(len(dataset))
 
     def vote(member: int) -> tuple[Array, Array]:
-        rows = eligible[_draws(options.seed, member, len(eligible)) == 0]
+        rows = eligible[_draws(options.seed, member, places) == 0]
         columns = [column[rows] for column in dataset.columns]
         return rows, model.members[member].leaves.scores[predictor.leaves(columns, len(rows), member, jobs=1)]
 
@@ -76,26 +81,31 @@ def out_of_bag(model: RuleModel, dataset: Dataset, options: Options) -> tuple[Pr
     return linked(model, totals[rows], voters[rows], proba=True), rows
 
 
-def _draws(seed: int, member: int, rows: int) -> Array:
+def _draws(seed: int, member: int, places: Array) -> Array:
     """How often a member's bootstrap sample holds each row."""
-    return np.bincount(np.random.default_rng([seed, member]).integers(rows, size=rows, dtype=np.int32), minlength=rows)
+    drawn = np.random.default_rng([seed, member]).integers(len(places), size=len(places))
+    return np.bincount(drawn, minlength=len(places)).astype(np.uint8)[places]
 
 
-def _grow_members(training: Training, options: Options, members: range) -> list[tuple[Tree, Array]]:
-    """Each member with the impurity that each column removed in it."""
+def _grow_members(
+    training: Training, options: Options, places: Array | None, members: range
+) -> list[tuple[Tree, Array]]:
+    """Each member with the impurity that each column removed in it. Given the rows' `places`, it bootstraps."""
     settings, table, ranked, rows = training.settings, training.table, training.ranked, len(training.table.by_row)
-    bootstrap, mass = not settings.random_cuts, training.mass
-    if bootstrap:
+    mass = training.mass
+    if places is not None:
         full = masses(rows, np.ones(rows)) if settings.width == 1 else mass
         mass = full.copy()
         settings, table = settings._replace(width=mass.shape[1]), table._replace(mass=mass.ravel())
     grower, results = Grower(settings, table), []
     for member in members:
         check_cancelled()
-        if bootstrap:  # A row drawn twice is still one row, of twice the weight.
-            draws = _draws(options.seed, member, rows)
+        if places is None:
+            lists = ranked.lists.copy()
+        else:  # A row drawn twice is still one row, of twice the weight.
+            draws = _draws(options.seed, member, places)
             np.multiply(full[:, 1:], draws[:, None], out=mass[:, 1:])
-        lists = ranked.lists_of(draws > 0) if bootstrap else ranked.lists.copy()
+            lists = ranked.lists_of(draws > 0)
         grown = grower.grow(table, Sprout.of(lists, settings.classes, mix(options.seed, member)))
         outline = training.assembler.outline(settings, grown)
         totals = grown.totals[outline.leaves]

@@ -140,8 +140,8 @@ def _rank_few(feature: Feature, values: Array, bins: int | None, work: int) -> _
 
 def _bin(values: Array, bins: int, work: int) -> _Few:
     """Bins of about equal counts. A very common value takes one bin and leaves the others for the rest."""
-    sample = values[:: len(values) // _BINNING_SAMPLE + 1]
-    distinct, counts = np.unique(sample[sample == sample], return_counts=True)
+    ascending = np.sort(values[values == values])
+    distinct, counts = np.unique(ascending[:: len(values) // _BINNING_SAMPLE + 1], return_counts=True)
     for _ in range(4):
         counts = np.minimum(counts, max(counts.sum() // bins, 1))
     filled = np.cumsum(counts) * bins // max(counts.sum(), 1)

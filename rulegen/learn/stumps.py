@@ -9,6 +9,7 @@ from rulegen.kernels.records import FOUND, INDEX_MASK, SQUARED_ERROR, Growth, Se
 from rulegen.learn.growing import Grower, Sprout
 from rulegen.learn.masses import masses, on_sum_grid
 from rulegen.learn.options import Options
+from rulegen.learn.shuffling import content_order
 from rulegen.learn.training import prepare_training, weighty_rows
 from rulegen.rules.ast import Test
 from rulegen.rules.convert import read_conditions
@@ -65,11 +66,7 @@ def in_fixed_order(dataset: Dataset, options: Options, most: int | None = None) 
     They are sorted by a hash of their values, so that neither samples nor rounding depend on the order of the file.
     """
     dataset, weights = weighty_rows(dataset, options)
-    scramble = np.full(len(dataset), options.seed + 1, np.uint64)
-    for values in (*dataset.columns, dataset.y, *([] if weights is None else [weights])):
-        scramble = (scramble ^ np.add(values, 0.0, dtype=np.float64).view(np.uint64)) * np.uint64(0x9E37_79B9_7F4A_7C15)
-        scramble ^= scramble >> np.uint64(29)
-    return replace(dataset, weights=weights).take(thinned(np.argsort(scramble), most or len(dataset)))
+    return replace(dataset, weights=weights).take(thinned(content_order(dataset, options.seed), most or len(dataset)))
 
 
 def thinned(rows: Array, most: int) -> Array:

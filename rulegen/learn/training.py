@@ -17,6 +17,8 @@ from rulegen.rules.flat import Array
 
 @dataclass(frozen=True, eq=False)
 class Training:
+    dataset: Dataset
+    """The rows that have any weight."""
     settings: Settings
     ranked: Ranked
     assembler: Assembler
@@ -49,5 +51,11 @@ def prepare_training(
     settings = tree_settings(options, schema, mass.shape[1], scaling, base)
     ranked = rank_table(dataset, options.jobs, bins)
     return Training(
-        settings, ranked, Assembler(schema, ranked.bounds), scaling, np.zeros(0) if target is None else target, mass
+        dataset,
+        settings,
+        ranked,
+        Assembler(schema, ranked.bounds),
+        scaling,
+        np.zeros(0) if target is None else target,
+        mass,
     )

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from rulegen.data.dataset import Dataset
-from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings, class_in
+from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings
 from rulegen.learn.assemble import Assembler, shares
 from rulegen.learn.growing import Grower, Sprout, grow_tree
 from rulegen.learn.masses import Scaling
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.pruning import Subtrees, held_out_totals, prune_by_confidence, prune_by_cost
 from rulegen.learn.settings import DEFAULT_CONFIDENCE, pruning_name
+from rulegen.learn.shuffling import content_order
 from rulegen.learn.support import with_leaf_support
 from rulegen.learn.training import Training, prepare_training
 from rulegen.rules.flat import Array
@@ -80,7 +81,7 @@ def _fold_trees(training: Training, options: Options, progress: Progress) -> lis
     settings, table, ranked = training.settings._replace(trace_depth=0), training.table, training.ranked
     rows = len(table.by_row)
     count = fold_count(rows)
-    fold = _folds(training, count, options.seed)
+    fold = _folds(training.dataset, count, options.seed)
 
     def grow_without(held: int) -> Subtrees:
         sprout = Sprout.of(ranked.lists_of(fold != held), settings.classes, options.seed)
@@ -91,15 +92,8 @@ def _fold_trees(training: Training, options: Options, progress: Progress) -> lis
     return thread_map(grow_without, range(count), options.jobs if rows * len(table.columns) > _CELLS_PER_THREAD else 1)
 
 
-def _folds(training: Training, count: int, seed: int) -> Array:
+def _folds(dataset: Dataset, count: int, seed: int) -> Array:
     """Deals out the rows by target and then by a hash of their values, so that their order does not matter."""
-    table = training.table
-    scramble = np.full(len(table.by_row), seed + 1, np.uint64)
-    weights = [training.mass[:, 1].view(np.uint64)] if training.mass.shape[1] > 1 else []
-    for ranks in (*table.counted, *table.ranks, *weights):
-        scramble = (scramble ^ ranks.astype(np.uint64)) * np.uint64(0x9E37_79B9_7F4A_7C15)
-        scramble ^= scramble >> np.uint64(29)
-    target = training.target if len(training.target) else class_in(training.ranked.lists[0])
-    fold = np.empty(len(scramble), np.int64)
-    fold[np.lexsort([scramble, target])] = np.arange(len(scramble)) % count
+    order, fold = content_order(dataset, seed), np.empty(len(dataset), np.int64)
+    fold[order[np.argsort(dataset.y[order], kind="stable")]] = np.arange(len(dataset)) % count
     return fold

@@ -18,15 +18,6 @@ from rulegen import RuleClassifier, RulegenError, RuleRegressor
 from rulegen.learn.options import ALGORITHMS, CLASSIFIERS, Options
 from rulegen.rules.document import dumps
 
-BY_POSITION = {"check_sample_weight_equivalence_on_dense_data": "Samples of rows are drawn by position."}
-PURE_LEAVES = {"check_class_weight_classifiers": "A leaf with one class keeps it at any weight."}
-EXPECTED_FAILURES = {
-    "id3": PURE_LEAVES,
-    "forest": BY_POSITION | PURE_LEAVES,
-    "extra-trees": PURE_LEAVES,
-    "boost": BY_POSITION,
-}
-
 
 @pytest.fixture(scope="module")
 def penguins():
@@ -45,7 +36,7 @@ def quick(kind, algo):
     + [(RuleRegressor, algo) for algo in ALGORITHMS if algo not in CLASSIFIERS],
 )
 def test_check_estimator(kind, algo):
-    results = check_estimator(quick(kind, algo), expected_failed_checks=EXPECTED_FAILURES.get(algo))
+    results = check_estimator(quick(kind, algo))
     assert sum(result["status"] == "passed" for result in results) > 45
 
 

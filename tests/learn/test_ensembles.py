@@ -33,10 +33,10 @@ def test_beats_a_single_tree_on_new_rows(algo, classes):
 
 @pytest.mark.parametrize("classes", [0, 3])
 @pytest.mark.parametrize("algo", ENSEMBLES)
-def test_the_seed_fixes_the_model_at_any_jobs(algo, classes):
+def test_the_seed_fixes_the_model_at_any_jobs_and_row_order(algo, classes):
     table = random_table(0, 7000, classes, gaps=0.1, levels=(4, 300))
     one, many, other = (
-        rulegen.fit(table, algo=algo, trees=7, max_depth=6, seed=seed, jobs=jobs)
+        rulegen.fit(table.sample(frac=1, random_state=jobs), algo=algo, trees=7, max_depth=6, seed=seed, jobs=jobs)
         for seed, jobs in [(1, 1), (1, 3), (2, 1)]
     )
     assert dumps(one.ast) == dumps(many.ast)
