@@ -1,4 +1,4 @@
-"""Simulated annealing over a whole rule list. A move adds, revises, replaces or deletes one rule."""
+"""Simulated annealing over a whole rule list. A move adds, revises, replaces or deletes a rule, or merges two."""
 
 import math
 
@@ -11,8 +11,9 @@ from rulegen.kernels.rule_draft import begin, complete, copy_condition, grow, re
 from rulegen.kernels.rule_order import best_position, insert, settle, withdraw, write_answer
 from rulegen.kernels.rule_records import ONE, Bench, Goal, Pool, RuleList, assign, below, uniform, variable
 
-_REVISE, _REPLACE = 0.4, 0.65
-"""Moves up to the first share revise a rule, and up to the second replace one. The rest add one."""
+_MERGE, _REVISE, _REPLACE = 0.1, 0.45, 0.7
+"""The running shares of the moves. The rest add a rule. Any move that withdraws a rule may leave it out."""
+_TWINS_TRIED = 3
 _ROWS_PER_DRAW = 32
 _LEAST_WEIGHT = 1e-200
 
@@ -34,9 +35,14 @@ def anneal(pool: Pool, goal: Goal, book: RuleList, bench: Bench, moves: int, wor
         if tally["rules"] and (kind < _REPLACE or tally["rules"] >= goal.max_rules):
             old = book.order[old_position]
             withdrawn = withdraw(pool, goal, book, bench, old_position)
+        twin, twin_position = variable(0), old_position
+        if old and tally["rules"] and kind < _MERGE:
+            twin_position = _draw_twin(book, old)
+            twin = book.order[twin_position]
+            withdrawn += withdraw(pool, goal, book, bench, twin_position)
 
         if old and kind < _REVISE:
-            anchor, position = variable(-1), old_position
+            anchor, position = variable(-1), twin_position
             _inherit(pool, book, bench, old, slot)
         else:
             anchor = _draw_anchor(pool, book, book.covers[old if kind < _REPLACE else 0])
@@ -53,6 +59,8 @@ def anneal(pool: Pool, goal: Goal, book: RuleList, bench: Bench, moves: int, wor
         if withdrawn + added < allowed and (added < 0 or not old):
             insert(pool, goal, book, bench, slot, position)
         elif old and withdrawn >= allowed:
+            if twin:
+                insert(pool, goal, book, bench, twin, twin_position)
             insert(pool, goal, book, bench, old, old_position)
 
 
@@ -62,6 +70,19 @@ def _free_slot(book: RuleList) -> int:
     while book.rules[slot]["position"] >= 0:
         slot += 1
     return slot
+
+
+@step
+def _draw_twin(book: RuleList, slot: int) -> int:
+    """Of a few random rules, the position of the one whose answer is most like this slot's."""
+    best, least = 0, math.inf
+    for _ in range(_TWINS_TRIED):
+        position, distance = below(book, book.tally[0]["rules"]), 0.0
+        for kind in range(book.answers.shape[1]):
+            distance += abs(book.answers[slot, kind] - book.answers[book.order[position], kind])
+        if distance < least:
+            best, least = position, distance
+    return best
 
 
 @step

@@ -8,6 +8,7 @@ from rulegen.data.dataset import Dataset
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.learn.masses import Scaling, on_sum_grid, row_weights
 from rulegen.learn.options import Options
+from rulegen.learn.shuffling import content_order
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import text_of
 
@@ -68,12 +69,7 @@ class Target:
 def counted_rows(dataset: Dataset) -> Dataset:
     """The rows that have any weight, with weights of mean 1 or none, in an order that depends only on their cells."""
     weights = row_weights(dataset, Options())
-    scramble = np.zeros(len(dataset), np.uint64)
-    for values in (*dataset.columns, dataset.y, *(() if weights is None else (weights,))):
-        scramble ^= values.view(np.uint64) if values.dtype == np.float64 else values.astype(np.uint64)
-        scramble ^= scramble >> np.uint64(31)
-        scramble *= np.uint64(0x9E37_79B9_7F4A_7C15)
-    order = np.argsort(scramble)
+    order = content_order(dataset)
     # Equal rows are now together, and a sample needs them apart.
     order = order[np.random.default_rng(0).permutation(len(order))]
     return replace(dataset, weights=weights).take(order if weights is None else order[weights[order] > 0])

@@ -14,16 +14,17 @@ from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.runtime import Predictor
 
-TREES = 30
-ROWS = 8000
-SWAP = 0.25
-SHARE = 0.75
-PER = 40
-SHARP = 1.0
-TOP = 2
+_TREES = 30
+"""Of each kind."""
+_USUAL_ROWS, _FEWEST_COPIES, _MOST_COPIES = 8000, 3, 40
+"""How many rows are made up, and how many of them may come from one real row."""
+_SWAPPED = 0.25
+_SHARE = 0.75
+"""The made-up rows' share of all weight."""
 _ROWS_PER_CLASS, _MOST_TAUGHT, _MOST_SCORES = 4000, 25_000, 1_000_000
 _MOST_COLUMNS = 100
 _SCREENING_ROWS = 5000
+SHARP = 1.0
 
 
 def useful_columns(dataset: Dataset, options: Options) -> Dataset:
@@ -45,28 +46,26 @@ def needs_teacher(dataset: Dataset) -> bool:
 def taught_examples(dataset: Dataset, binnings: list[Binning], target: Target, options: Options) -> Examples:
     """The real rows, then made-up ones: each a real row with some of its cells taken from another."""
     real, rows = real_examples(dataset, target), len(dataset)
-    count = min(PER * rows, max(ROWS, 3 * rows))
-    random = np.random.default_rng(options.seed)
-    base, donor = np.arange(count) % rows, random.integers(rows, size=count)
-    sources = [np.where(random.random(count) < SWAP, donor, base) for _ in dataset.columns]
-    coarse = map(Binning.coarse, binnings, dataset.schema.features, dataset.columns)
-    lessons = replace(dataset, columns=tuple(coarse))
-    answers = _answers(lessons, list(map(np.take, lessons.columns, sources)), count, options)
-    columns = map(np.take, dataset.columns, sources)
-    share = SHARE * min(count / rows / 4, 1)
-    weights = weights_of(dataset)[base] * (share * rows / count)
+    copies = min(max(_USUAL_ROWS // rows, _FEWEST_COPIES), _MOST_COPIES)
+    random, base = np.random.default_rng(options.seed), np.tile(np.arange(rows), copies)
+    donor = random.integers(rows, size=len(base))
+    sources = [np.where(random.random(len(base)) < _SWAPPED, donor, base) for _ in dataset.columns]
+    lessons = replace(dataset, columns=tuple(map(Binning.coarse, binnings, dataset.schema.features, dataset.columns)))
+    answers = _answers(lessons, list(map(np.take, lessons.columns, sources)), len(base), options)
+
+    weights = weights_of(dataset)[base] * (_SHARE / copies)
     kinds, masses = target.of_values(answers, weights) if target.regression else _likeliest(answers, weights, target)
     spare = ((0, 0), (0, kinds.shape[1] - real.kinds.shape[1]))
     return Examples(
-        tuple(np.concatenate(parts) for parts in zip(dataset.columns, columns, strict=True)),
+        tuple(np.append(column, column[source]) for column, source in zip(dataset.columns, sources, strict=True)),
         np.concatenate([np.pad(real.kinds, spare), kinds]),
-        on_sum_grid(np.concatenate([np.pad(real.masses * (1 - share), spare), masses])),
+        on_sum_grid(np.concatenate([np.pad(real.masses * (1 - _SHARE), spare), masses])),
         rows,
     )
 
 
 def _ensemble(dataset: Dataset, algo: str, options: Options) -> RuleModel:
-    settings = Options(algo, trees=TREES, seed=options.seed, jobs=options.jobs)
+    settings = Options(algo, trees=_TREES, seed=options.seed, jobs=options.jobs)
     return learn_forest(dataset, settings, lambda stage, done: None)
 
 
@@ -80,6 +79,9 @@ def _answers(dataset: Dataset, columns: list[Array], rows: int, options: Options
 
 def _likeliest(probabilities: Array, weights: Array, target: Target) -> tuple[Array, Array]:
     """Each row's weight, shared between its two likeliest classes."""
-    kinds = np.argsort(-probabilities * target.stakes, axis=1, kind="stable")[:, :TOP]
-    shares = np.take_along_axis(probabilities, kinds, axis=1) ** SHARP
+    stakes, rows = probabilities * target.stakes, np.arange(len(weights))
+    first = stakes.argmax(axis=1)
+    stakes[rows, first] = -1
+    kinds = np.column_stack([first, stakes.argmax(axis=1)])
+    shares = probabilities[rows[:, None], kinds] ** SHARP
     return kinds.astype(np.uint16), shares * (weights / shares.sum(axis=1))[:, None] * target.stakes[kinds]
