@@ -16,6 +16,7 @@ from rulegen.rules import flat
 from rulegen.rules.ast import Linear
 from rulegen.rules.flat import Tree
 from rulegen.rules.model import RuleModel
+from rulegen.rules.paths import count_rules
 
 _FEW_LEAVES = 40
 
@@ -47,13 +48,17 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         "types": {column.type for column in inputs.values()},
         "compared_as_given": [] if tabled else [c for c in inputs.values() if _needs_no_reading(c, gaps)],
         "linear": any(term.weights for tree in model.members for term in _terms(tree)),
-        "small": sum(tree.n_leaves for tree in model.members) <= _FEW_LEAVES,
+        "small": _is_small(model),
         "scoring": scoring,
         "rule_scores": scoring.scores[0].tolist() if scoring.outcome == "label" and not scoring.ensemble else [],
         "functions": [] if tabled else [writer.function(member) for member in range(len(model.members))],
         "tables": tabulate(model, scoring, inputs) if tabled else None,
         "spelt": speller.used,
     }
+
+
+def _is_small(model: RuleModel) -> bool:
+    return count_rules(model) <= _FEW_LEAVES
 
 
 def _terms(tree: Tree) -> list[Linear]:
@@ -128,7 +133,7 @@ class _Writer:
         return str((pattern or patterns["vector"]).format(", ".join(parts)))
 
     def _body(self, tree: Tree, results: list[str]) -> str:
-        patterns = self.target["statements"]
+        patterns = self.target["statements"] | ({} if _is_small(self.model) else self.target["large_statements"])
         opening, ending, returning, indent = (patterns[name] for name in ("if", "end", "return", "indent"))
         in_one_line = patterns.get("if_return")
         lines: list[str] = []

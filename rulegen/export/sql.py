@@ -22,6 +22,9 @@ BREAK = "\0"
 _FEW_TESTS = 12
 """Up to this many, a category is read where it is tested and needs no layer."""
 
+_MANY_TESTS = 5_000
+"""Above this, a planner that copies a column's reading into each test spends longer than the copies save."""
+
 
 class Dialect:
     """One engine's way with names, values and raw columns."""
@@ -58,7 +61,7 @@ class Query(Calculation):
     def read(self, prefix: str, clean: Mapping[str, str]) -> None:
         """Says what stands for each input: a layer's column, or the reading itself."""
         dialect = Dialect(self.target)
-        few = sum(len(tree.conditions.kind) for tree in self.model.members) <= _FEW_TESTS
+        few = _count_tests(self.model) <= _FEW_TESTS
         hoisted: list[tuple[Input, str]] = []
         for position, column in self.inputs.items():
             if column.feature.name in clean:
@@ -148,8 +151,14 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         else "",
         "layers": list(map(finished, query.layers)),
         "outputs": finished(outputs),
+        "aliased": f",{BREAK}".join(f"{output.expression} AS {output.name}" for output in finished(outputs)),
+        "large": _count_tests(model) > _MANY_TESTS,
         "nested": lambda text, spaces: text.replace(BREAK, "\n" + " " * spaces),
     }
+
+
+def _count_tests(model: RuleModel) -> int:
+    return sum(len(tree.conditions.kind) for tree in model.members)
 
 
 def _check(target: Target, options: ExportOptions, inputs: list[Input]) -> None:

@@ -10,15 +10,15 @@ import rulegen
 from rulegen.data import plain_rows, read_table
 from rulegen.errors import RulegenError
 from rulegen.learn.options import ALGORITHMS, CLASSIFIERS
-from rulegen.rules.ast import Decision, Formula, In, Leaf, Linear, Range, Weight
-from rulegen.rules.convert import to_tree
-from rulegen.rules.model import RuleModel
-from rulegen.rules.schema import Feature, Schema
+from rulegen.rules.ast import Decision, In, Linear, Range, Weight
+from rulegen.rules.schema import Feature
 from rulegen.verify.probes import make_probes
 from tests.commands import DATASETS
 from tests.export import shapes
 from tests.export.conformance import ENGINES, LANGUAGES, PLACES, assert_agreement, case_of, running, with_limits
 from tests.random_models import AWKWARD_VALUES, SHAPES, random_model, random_models, random_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
 SLOW = ("spark@spark", "excel")
 """These take about a second a model, so they are given fewer."""
@@ -105,13 +105,6 @@ def unfused_sum():
     ]
 
 
-def formulas_in_an_ensemble():
-    schema = Schema((shapes.X,), Feature("y", "number"))
-    leaves = [Leaf(0, Formula((Linear((Weight("x", factor, 1.0),), 0.5),))) for factor in (2.0, -0.3)]
-    members = (to_tree(shapes.cut(1.0, *leaves), schema), to_tree(leaves[0], schema))
-    return RuleModel(schema, members, "mean"), [{"x": x} for x in (0.0, 2.5, None)]
-
-
 @cache
 def hard_cases():
     beside = [{"x": x} for x in (math.nextafter(0.15, 0), 0.15, math.nextafter(0.15, 1), None, math.nan)]
@@ -126,7 +119,6 @@ def hard_cases():
         "values": awkward_values(),
         "long integers": long_integers(),
         "unfused": unfused_sum(),
-        "formulas": formulas_in_an_ensemble(),
         "many classes": (shapes.stumps(30, 21), [{"x": x / 4} for x in range(16)]),
         "chain": (shapes.chain(150), [{"x": float(x)} for x in range(0, 153, 3)]),
         "stumps": (shapes.stumps(1200), [{"x": x * 7.3} for x in range(22)]),

@@ -105,9 +105,8 @@ def careless(request, folder):
     rows = "VALUES ('Senior', 'No', 'Fair'), ('SENIOR', 'No', 'Fair'), ('Senior ', 'Yes', NULL)"
     if request.param == "duckdb":
         with pytest.importorskip("duckdb").connect("shop.duckdb") as database:
-            database.execute(
-                """CREATE TABLE careless ("Age" TEXT COLLATE NOCASE, "Student" ENUM('No', 'Yes'), "Credit rating" TEXT)"""
-            )
+            columns = """"Age" TEXT COLLATE NOCASE, "Student" ENUM('No', 'Yes'), "Credit rating" TEXT"""
+            database.execute(f"CREATE TABLE careless ({columns})")
             database.execute(f"INSERT INTO careless {rows}")
         return "duckdb:///shop.duckdb"
     url = request.getfixturevalue(f"{request.param}_url")
@@ -115,7 +114,8 @@ def careless(request, folder):
         if request.param == "postgres":
             database.connection.read_only = False
             setup = [
-                "CREATE COLLATION IF NOT EXISTS careless (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+                "CREATE COLLATION IF NOT EXISTS careless "
+                "(provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
             ]
             columns = '"Age" text COLLATE careless, "Student" varchar(9), "Credit rating" text'
         else:
