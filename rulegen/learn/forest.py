@@ -22,6 +22,7 @@ from rulegen.learn.training import Training, prepare_training
 from rulegen.learn.trees import importance
 from rulegen.rules.flat import Array, Tree
 from rulegen.rules.model import RuleModel
+from rulegen.rules.schema import Schema
 from rulegen.runtime import Predictions, Predictor
 from rulegen.runtime.predictor import linked
 from rulegen.threads import check_cancelled, cluster_map, thread_map
@@ -36,11 +37,9 @@ def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> Rule
     schema, count = dataset.schema, options.trees or DEFAULT_TREES
     if options.vote and not schema.classes:
         raise RulegenError("--vote is for classification, and the target is a number.")
-    # Random cuts need more columns to choose among for regression, where most columns matter.
-    random_cuts, features = options.algo == "extra-trees", len(schema.features)
-    tried = math.sqrt(features) if schema.classes else features if random_cuts else features / 2
+    random_cuts = options.algo == "extra-trees"
     min_split = max(len(dataset) // _SMALLEST_SHARE, 2.0) + 0.0
-    base = Settings(random_cuts=random_cuts, max_features=max(round(tried), 1), min_split=min_split)
+    base = Settings(random_cuts=random_cuts, max_features=_columns_tried(schema, random_cuts), min_split=min_split)
     training = prepare_training(dataset, options, base, bins=MOST_COUNTED)
     # Many small trees add up to work that is worth compiling for.
     grow.sized(count * growing_work(training.table, len(dataset)))
@@ -59,6 +58,14 @@ def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> Rule
         schema, trees, "share" if schema.classes else "mean", importance=importance(np.sum(gains, axis=0))
     )
     return with_leaf_support(model, dataset, options.jobs) if count == 1 else model
+
+
+def _columns_tried(schema: Schema, random_cuts: bool) -> int:
+    """Random cuts need more to choose among, and so does regression."""
+    features = max(len(schema.features), 1)
+    if schema.classes:
+        return math.ceil(math.sqrt(features)) if random_cuts else round(math.sqrt(features))
+    return features if random_cuts else math.ceil(features / 2)
 
 
 def out_of_bag(model: RuleModel, dataset: Dataset, options: Options) -> tuple[Predictions, Array]:

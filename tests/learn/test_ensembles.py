@@ -21,7 +21,7 @@ def score(model, table):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
-@pytest.mark.parametrize("algo", ENSEMBLES)
+@pytest.mark.parametrize("algo", ["forest", "boost"])
 def test_beats_a_single_tree_on_new_rows(algo, classes):
     table = random_table(classes, 4000, classes, gaps=0.05, levels=(3, 6, 12, 8))
     train, test = table[:1000], table[1000:]
@@ -29,6 +29,16 @@ def test_beats_a_single_tree_on_new_rows(algo, classes):
     validate(model.ast)
     assert score(model, test) > score(rulegen.fit(train, algo="cart", prune="none"), test) + 0.03
     assert model.feature_importances.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_extra_trees_keep_up_with_scikit_learns(classes):
+    ensemble = pytest.importorskip("sklearn.ensemble")
+    table = random_table(classes, 4000, classes, gaps=0.05, levels=(3, 6, 12, 8))
+    x = pd.get_dummies(table.drop(columns="y"))
+    peer = (ensemble.ExtraTreesClassifier if classes else ensemble.ExtraTreesRegressor)(60, random_state=0)
+    expected = peer.fit(x[:1000], table.y[:1000]).score(x[1000:], table.y[1000:])
+    assert score(rulegen.fit(table[:1000], algo="extra-trees", trees=60), table[1000:]) > expected - 0.02
 
 
 @pytest.mark.parametrize("classes", [0, 3])
