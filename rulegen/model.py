@@ -109,7 +109,7 @@ class Model:
         if is_lazy_frame(data):
             return warehouse.predict(self.ast, data)
         _, encoded = self._read(data, reading)
-        values = self._predictor.predict(encoded.columns, encoded.rows, jobs).values
+        values = self.predictor.predict(encoded.columns, encoded.rows, jobs).values
         return self.classes.take(values) if len(self.classes) else values
 
     def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Any:
@@ -119,13 +119,13 @@ class Model:
         if is_lazy_frame(data):
             return warehouse.predict(self.ast, data, proba=True)
         _, encoded = self._read(data, reading)
-        answers = self._predictor.predict(encoded.columns, encoded.rows, jobs, proba=True)
+        answers = self.predictor.predict(encoded.columns, encoded.rows, jobs, proba=True)
         return _frame(answers.probabilities, self.classes, data)
 
     def predict_rule(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Array:
         """The id of the rule that decides each row."""
         _, encoded = self._read(data, reading)
-        rules = self._predictor.predict(encoded.columns, encoded.rows, jobs).rules
+        rules = self.predictor.predict(encoded.columns, encoded.rows, jobs).rules
         if rules is None:
             raise RulegenError("No one rule decides in an ensemble; `explain` gives its reasons.")
         return rules
@@ -164,7 +164,7 @@ class Model:
             evaluation = remote.evaluate(self.ast, data, place, data_options(reading))
             warn(evaluation.notes, depth=3)
             return evaluation
-        return evaluate(self.ast, self._labelled(data, reading), self._predictor)
+        return evaluate(self.ast, self._labelled(data, reading), self.predictor)
 
     def permutation_importance(self, data: Any, repeats: int = 5, seed: int = 0, **reading: Any) -> "pd.Series[float]":
         """How far accuracy, or R², on these rows falls when each column is shuffled, highest first."""
@@ -192,7 +192,8 @@ class Model:
             dump(self.ast, file)
 
     @cached_property
-    def _predictor(self) -> Predictor:
+    def predictor(self) -> Predictor:
+        """The batch runtime, which takes columns that are encoded already."""
         return Predictor(self.ast)
 
     @cached_property
@@ -220,7 +221,7 @@ class Model:
         return dataset
 
     def _explanations(self, table: Table, encoded: Encoded) -> list["Explanation"]:
-        answers = self._predictor.predict(encoded.columns, encoded.rows, proba=bool(len(self.classes)))
+        answers = self.predictor.predict(encoded.columns, encoded.rows, proba=bool(len(self.classes)))
         return self._explainer.explanations(plain_rows(table, self.ast.schema, self.ast.used), encoded.columns, answers)
 
 

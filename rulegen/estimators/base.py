@@ -141,7 +141,7 @@ class RuleEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table = replace(read_table(self._checked(X, reset=False), DataOptions()), names=self._columns)
         encoded = encode(table, self.model_.ast.schema, self.model_.ast.used)
-        return self.model_._predictor.predict(encoded.columns, encoded.rows, self._jobs, proba)
+        return self.model_.predictor.predict(encoded.columns, encoded.rows, self._jobs, proba)
 
     @property
     def _jobs(self) -> int | None:
