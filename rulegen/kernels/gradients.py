@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rulegen.kernels.bits import at
 from rulegen.kernels.jit import inline_step, kernel
-from rulegen.kernels.partition import partition
+from rulegen.kernels.partition import pass_down
 from rulegen.kernels.records import INDEX_MASK, WHOLE, Array, Growth, Rows, Settings, Table
 
 _TO_GRID = 1.5 * 2**52 / WHOLE
@@ -80,10 +80,7 @@ def add_tree(
     for index in range(len(tree.nodes)):
         node, value = tree.nodes[index], values[index]
         if node["arity"]:
-            partition(settings, table, rows, node, tree.routes)
-            for branch in range(node["arity"]):
-                child = tree.nodes[node["first"] + branch]
-                child["start"], child["stop"] = rows.offsets[branch], rows.offsets[branch + 1]
+            pass_down(settings, table, rows, tree, node)
             continue
         for word in seen[node["known_start"] : node["known_stop"]]:
             scores[at(word & INDEX_MASK)] += value

@@ -187,6 +187,15 @@ def partition(settings: Settings, table: Table, rows: Rows, node: Record, routes
 
 
 @inline_step
+def pass_down(settings: Settings, table: Table, rows: Rows, tree: Growth, node: Record) -> None:
+    """Moves the node's rows to its children, and leaves the tree's sums as they are."""
+    partition(settings, table, rows, node, tree.routes)
+    for branch in range(node["arity"]):
+        child = tree.nodes[node["first"] + branch]
+        child["start"], child["stop"] = rows.offsets[branch], rows.offsets[branch + 1]
+
+
+@inline_step
 def _spell_out(node: Record, routes: Array, branch_of_rank: Array) -> None:
     if node["routes_start"] == node["routes_stop"]:
         middle = node["low"] + node["high"]

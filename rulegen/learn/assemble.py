@@ -44,11 +44,11 @@ class Assembler:
         grown, roots = joined(trees)
         nodes = grown.nodes
         skipped = np.zeros(len(nodes), bool)
-        order, end = _reading_order(nodes, roots, skipped)
+        order, end = in_reading_order(nodes, roots, skipped)
         splits = order[end > np.arange(1, len(end) + 1)]
         rest = self._rest_branches(settings, grown, splits[nodes["rest_branch"][splits] >= 0], skipped)
         if skipped.any():
-            order, end = _reading_order(nodes, roots, skipped)
+            order, end = in_reading_order(nodes, roots, skipped)
 
         position = np.full(len(nodes), -1)
         position[order] = np.arange(len(order))
@@ -71,9 +71,7 @@ class Assembler:
             outlines.append(Outline(own_end, test_start[start : stop + 1] - first, tests, own, own[is_leaf], gains))
         return outlines
 
-    def _conditions(
-        self, grown: Growth, children: Array, splits: Array, condition: Array, rest: _Rest
-    ) -> Conditions:
+    def _conditions(self, grown: Growth, children: Array, splits: Array, condition: Array, rest: _Rest) -> Conditions:
         """The test into each of these children; `condition` maps a node to its place among them."""
         nodes, count = grown.nodes, len(children)
         parent = nodes["parent"][children]
@@ -178,7 +176,7 @@ def _part(conditions: Conditions, start: int, stop: int) -> Conditions:
     return Conditions(kind, column, low, high, or_missing, code_start - code_start[0], codes)
 
 
-def _reading_order(nodes: Array, roots: Array, skipped: Array) -> tuple[Array, Array]:
+def in_reading_order(nodes: Array, roots: Array, skipped: Array) -> tuple[Array, Array]:
     order, end = np.empty(len(nodes), np.int64), np.empty(len(nodes), np.int32)
     size = reading_order.sized(5 * len(nodes))(nodes, roots, skipped, order, end, np.empty(len(nodes) + 2, np.int64))
     return order[:size], end[:size]

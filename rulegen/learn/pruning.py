@@ -5,8 +5,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from rulegen.kernels.gaps import route_gaps
 from rulegen.kernels.prune import VERDICT, Pessimism, Trial, cheapest_subtree, hold_out, prune_pessimistic
-from rulegen.kernels.records import SQUARED_ERROR, WAITING, Growth, Settings, Table
+from rulegen.kernels.records import INDEX_MASK, SQUARED_ERROR, WAITING, Growth, Settings, Table
+from rulegen.learn.assemble import in_reading_order
 from rulegen.learn.growing import Sprout, growing_work
 from rulegen.learn.workspace import new_rows, with_longer_lists
 from rulegen.rules.flat import Array
@@ -38,6 +40,25 @@ def prune_by_confidence(settings: Settings, table: Table, tree: Growth, confiden
         if room := run(settings, table, work, tree, trial, pessimism, _SLICE):
             work = with_longer_lists(work, room)
     return log[: cursor[1]]
+
+
+def choose_gap_branches(settings: Settings, table: Table, tree: Growth, rows: Array) -> None:
+    """For a finished C4.5 tree. `rows` are the training rows as words."""
+    splits = _splits(tree.nodes)
+    columns = np.unique(tree.nodes["column"][splits])
+    has_gap = np.zeros(len(table.by_row), bool)
+    for column in table.columns[columns[table.columns["has_gaps"][columns]]]:
+        has_gap |= (table.counted if column["counted"] else table.ranks)[column["line"]] == 0
+    if has_gap.any():
+        work = new_rows(settings, table)._replace(lists=rows[has_gap[rows & INDEX_MASK]][None])
+        run = route_gaps.sized(growing_work(table, work.lists.size) + len(splits))
+        run(settings._replace(release8=False), table, work, tree, _new_trial(tree), splits)
+
+
+def _splits(nodes: Array) -> Array:
+    """The nodes that are still split, parents first."""
+    order, end = in_reading_order(nodes, np.zeros(1, np.int64), np.zeros(len(nodes), bool))
+    return np.asarray(order[end > np.arange(1, len(end) + 1)])
 
 
 def held_out_totals(settings: Settings, table: Table, tree: Growth, rows: Array) -> Array:

@@ -10,7 +10,7 @@ from rulegen.learn.assemble import Assembler, shares
 from rulegen.learn.growing import Grower, Sprout, grow_tree
 from rulegen.learn.masses import Scaling
 from rulegen.learn.options import Options, Progress
-from rulegen.learn.pruning import Subtrees, held_out_totals, prune_by_confidence, prune_by_cost
+from rulegen.learn.pruning import Subtrees, choose_gap_branches, held_out_totals, prune_by_confidence, prune_by_cost
 from rulegen.learn.settings import DEFAULT_CONFIDENCE, pruning_name
 from rulegen.learn.shuffling import content_order
 from rulegen.learn.support import with_leaf_support
@@ -49,6 +49,8 @@ def prune(
 
 
 def finish(dataset: Dataset, training: Training, grown: Growth, options: Options) -> RuleModel:
+    if training.settings.release8:
+        choose_gap_branches(training.settings, training.table, grown, training.ranked.lists[0])
     model = tree_model(dataset.schema, training.settings, grown, training.assembler, training.scaling)
     return with_leaf_support(model, dataset, options.jobs)
 
