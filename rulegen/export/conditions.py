@@ -11,7 +11,7 @@ from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
 from rulegen.export.forks import Check
-from rulegen.export.inputs import Input
+from rulegen.export.inputs import FIRST_CODE, MISSING_CODE, Input
 from rulegen.export.targets import Target
 from rulegen.rules import flat
 from rulegen.rules.ast import Linear, Weight
@@ -73,6 +73,10 @@ class Speller:
         if check.kind == flat.RANGE:
             return self._range(x, column.held, check, negated, or_missing)
         excluding = (check.kind in (flat.NOT_IN, flat.PRESENT)) != negated
+        if column.held == "bit":
+            codes = [code + FIRST_CODE for code in check.codes] + [MISSING_CODE] * (or_missing != excluding)
+            pattern = self._patterns["bit_none_of" if excluding else "bit_one_of"]
+            return Clause(pattern.format(x=x, mask=sum(1 << code for code in codes)))
         if column.held == "text":
             # The markers of a gap are texts like any other, so they join the list.
             texts = [text for code in check.codes for text in column.texts[code]]

@@ -1,13 +1,13 @@
 """The lowering for languages with statements: a function of `if` and `return` for each tree, or else tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rulegen.export.conditions import Speller
 from rulegen.export.forks import Forks
-from rulegen.export.inputs import Input, inputs_of
+from rulegen.export.inputs import FIRST_CODE, Input, inputs_of
 from rulegen.export.options import ExportOptions
 from rulegen.export.scoring import Scoring, scoring_of, summary
 from rulegen.export.tables import tabulate
@@ -36,6 +36,8 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
     inputs, scoring = inputs_of(model, target, options.rename), scoring_of(model)
     target.check_limit("columns", len(inputs), "columns")
     tabled = not _fits_branches(model, target)
+    if model.is_ensemble and not tabled and not _is_small(model):
+        inputs = {position: _as_bit(column, target) for position, column in inputs.items()}
     speller = Speller(target, model.schema, inputs, {position: column.variable for position, column in inputs.items()})
     writer = _Writer(model, target, scoring, inputs, speller)
     gaps = {position for tree in model.members for position in _tested_for_gaps(tree)}
@@ -55,6 +57,12 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         "tables": tabulate(model, scoring, inputs) if tabled else None,
         "spelt": speller.used,
     }
+
+
+def _as_bit(column: Input, target: Target) -> Input:
+    """Where comparing text at every test would be slow."""
+    fits = column.held == "text" and len(column.texts) + FIRST_CODE <= target["limits"].get("bits", 0)
+    return replace(column, held="bit") if fits else column
 
 
 def _is_small(model: RuleModel) -> bool:

@@ -12,6 +12,9 @@ from rulegen.export.targets import Target
 from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell, text_of
 
+MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
+"""How an export numbers a column's categories, where it looks each row's up once."""
+
 
 @dataclass(frozen=True, eq=False)
 class Input:
@@ -26,13 +29,19 @@ class Input:
     type: str
     """number, date, text, integer, boolean, or day for categories that are dates."""
     held: str
-    """How the export holds it once read: as a number, a date or text."""
+    """How the export holds it once read: as a number, a date, text, or the bit of its code."""
     texts: tuple[tuple[str, ...], ...]
     """For each category, the texts that stand for it."""
     markers: tuple[str, ...]
     """The texts that mean missing, the empty one first."""
     marked: list[str]
     """The markers that a number or date could equal, as literals."""
+
+    @property
+    def words(self) -> list[tuple[str, int]]:
+        """Each text with its code, in the order of their code points and so of their UTF-8 bytes."""
+        words = [(text, code) for code, texts in enumerate(self.texts, FIRST_CODE) for text in texts]
+        return sorted(words + [(marker, MISSING_CODE) for marker in self.markers])
 
     @cached_property
     def words_only(self) -> bool:

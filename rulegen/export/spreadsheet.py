@@ -13,6 +13,7 @@ from rulegen.export.options import ExportOptions
 from rulegen.export.targets import Target
 from rulegen.rules.flat import Tree
 from rulegen.rules.model import RuleModel
+from rulegen.rules.paths import count_rules
 
 CELL = re.compile(r"\$?[A-Z]{1,3}\$?[1-9][0-9]*")
 
@@ -75,8 +76,7 @@ class Sheet(Calculation):
 
 
 def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str, Any]:
-    leaves = sum(tree.n_leaves for tree in model.members)
-    if leaves * _SHORTEST_LEAF <= target.limit("cell"):
+    if _leaves_in_one_formula(model, options) * _SHORTEST_LEAF <= target.limit("cell"):
         columns = _columns(model, target, options, layered=False)
         if all(len(f) < target.limit("cell") and _nesting(f) <= target.limit("nesting") for _, f, _ in columns):
             return {"model": model, "columns": columns}
@@ -90,6 +90,13 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         target.check_limit("cell", len(formula) + 1, "characters in one formula")
         target.check_limit("nesting", _nesting(formula), "levels of nesting")
     return {"model": model, "columns": columns}
+
+
+def _leaves_in_one_formula(model: RuleModel, options: ExportOptions) -> int:
+    """At least this many. Without helper columns, totals are written out again wherever they are used."""
+    totalled = model.is_ensemble or bool(model.members[0].leaves.formulas)
+    classes = len(model.schema.classes) if totalled and len(model.schema.classes) > 2 else 1
+    return count_rules(model) * classes ** (2 if options.proba else 1)
 
 
 def _columns(model: RuleModel, target: Target, options: ExportOptions, layered: bool) -> list[Named]:

@@ -22,6 +22,8 @@ BREAK = "\0"
 _FEW_TESTS = 12
 """Up to this many, a category is read where it is tested and needs no layer."""
 
+_MOST_REPEATED = 100_000_000
+
 _MANY_TESTS = 5_000
 """Above this, a planner that copies a column's reading into each test spends longer than the copies save."""
 
@@ -131,6 +133,13 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
     query.read((f"{table}." if table else "") if bare else "t.", {})
     outputs = query.outputs(options.proba, options.rule).named(model, target, query.columns)
     target.check_limit("columns", sum(map(len, query.layers)) + len(outputs), "columns")
+    if target["layers"] == "subquery":
+        size = len(outputs) * sum(len(column.expression) for layer in query.layers for column in layer)
+        if len(outputs) > 1 and size > _MOST_REPEATED:
+            raise RulegenError(
+                f"Portable SQL repeats its working for each of {len(outputs):,} columns, which passes the limit of "
+                f"{_MOST_REPEATED:,} characters. Name a --dialect."
+            )
     outputs = [output._replace(name=_alias(output.name, dialect)) for output in outputs]
     view = options.name or f"{(options.table or model.schema.table)[:50]}_scored"
     source = _dbt_source(options.table or model.schema.table, bool(options.table)) if form == "dbt" else table

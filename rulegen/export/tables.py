@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from rulegen.export.forks import Check, Forks
-from rulegen.export.inputs import Input
+from rulegen.export.inputs import FIRST_CODE, MISSING_CODE, Input
 from rulegen.export.scoring import Scoring
 from rulegen.rules import flat
 from rulegen.rules.ast import Linear
@@ -19,8 +19,6 @@ from rulegen.rules.schema import EPOCH
 
 AT_MOST, ABOVE, HAS_BIT = range(3)
 """`x <= bound`; `x > bound`; bit `x % 32` of `bound` is set."""
-
-MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
 
 _WINDOW = 32
 _FULL = 2**_WINDOW - 1
@@ -65,7 +63,7 @@ class _Builder:
         self.model, self.scoring, self.inputs = model, scoring, inputs
         self.slots = {position: slot for slot, position in enumerate(inputs)}
         self.tables = Tables(formulas=bool(model.members[0].leaves.formulas))
-        self.tables.words = {self.slots[at]: _words(column) for at, column in inputs.items() if column.held == "text"}
+        self.tables.words = {self.slots[at]: column.words for at, column in inputs.items() if column.held == "text"}
         self._plans: dict[Check, _Plan] = {}
         self._tests: dict[tuple[int, int, float], int] = {}
         self._terms: dict[Linear, int] = {}
@@ -182,12 +180,6 @@ class _Builder:
                 slot = self.slots[self.model.schema.positions[weight.column]]
                 terms += float(slot), float(weight.factor), math.nan if weight.fallback is None else weight.fallback
         return self._terms[term]
-
-
-def _words(column: Input) -> list[tuple[str, int]]:
-    words = [(text, code) for code, texts in enumerate(column.texts, FIRST_CODE) for text in texts]
-    words += [(marker, MISSING_CODE) for marker in column.markers]
-    return sorted(words)  # Code points sort as their UTF-8 bytes do.
 
 
 def _day_number(days: float) -> float:

@@ -105,6 +105,12 @@ def unfused_sum():
     ]
 
 
+def long_forest():
+    """Long enough for a target to lay it out, or hold its categories, another way."""
+    model = random_model(1, "forest")
+    return replace(model, members=model.members * 5), random_rows(model, 100)
+
+
 @cache
 def hard_cases():
     beside = [{"x": x} for x in (math.nextafter(0.15, 0), 0.15, math.nextafter(0.15, 1), None, math.nan)]
@@ -119,6 +125,7 @@ def hard_cases():
         "values": awkward_values(),
         "long integers": long_integers(),
         "unfused": unfused_sum(),
+        "long forest": long_forest(),
         "many classes": (shapes.stumps(30, 21), [{"x": x / 4} for x in range(16)]),
         "chain": (shapes.chain(150), [{"x": float(x)} for x in range(0, 153, 3)]),
         "stumps": (shapes.stumps(1200), [{"x": x * 7.3} for x in range(22)]),
