@@ -117,6 +117,11 @@ def test_pruning_with_subtree_raising():
     assert raised
 
 
+def test_gaps_take_the_branch_that_classifies_them_best():
+    table = repeated("x,y", (("p", "a"), 30), (("q", "b"), 10), ((None, "b"), 8))
+    assert list(rulegen.fit(table, algo="c45").predict([{"x": None}, {"x": "p"}])) == ["b", "a"]
+
+
 def test_lower_confidence_prunes_more():
     table = random_table(0, 1500, 3)
     sizes = [rulegen.fit(table, algo="c45", confidence=confidence).n_rules for confidence in (0.01, 0.25, 0.5)]
