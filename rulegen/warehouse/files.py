@@ -58,7 +58,8 @@ def _matches(pattern: str) -> list[str]:
             raise RulegenError(f"{pattern} is a folder with no Parquet files. Name a file, or a pattern such as *.csv.")
     else:
         paths = glob.glob(path, recursive=True)
-    if not (paths := sorted(filter(os.path.isfile, paths))):
+    # Spark leaves an empty _SUCCESS beside what it writes.
+    if not (paths := sorted(path for path in paths if os.path.isfile(path) and Path(path).name != "_SUCCESS")):
         raise RulegenError(f"No file matches {pattern!r}.")
     return paths
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulegen.data import DataOptions
+from rulegen.data import DataOptions, lasting_notes
 from rulegen.data.table import listed
 from rulegen.errors import RulegenError
 from rulegen.learn import learn
@@ -121,7 +121,8 @@ def _finished(
     if not survey.sample.is_whole:
         decided = tuple(_of_sample(line) for line in decided if not line.startswith("Left out"))
     said = tuple(dict.fromkeys((*decided, *survey.notes, *outcomes.notes, *notes)))
-    return Fitted(replace(with_support(model, outcomes), notes=(*said, *model.notes)), said, *held_out)
+    stored = (*lasting_notes(decided), *notes, *model.notes)
+    return Fitted(replace(with_support(model, outcomes), notes=stored), said, *held_out)
 
 
 def _constant(model: RuleModel) -> RuleModel:

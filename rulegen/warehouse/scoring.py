@@ -1,7 +1,9 @@
 """How a model does on the rows in an engine, as the counts and sums from which every score is computed."""
 
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +27,13 @@ ROWS, ERROR, SQUARED, ABSOLUTE, OFFSET, OFFSET_SQUARED, OFFSET_ABSOLUTE = range(
 """The sums for regression. An error is the actual value less the predicted one, and an offset less the mean."""
 
 
+class Scale(NamedTuple):
+    """What offsets are from, and the power of two in which all sums are, lest their squares overflow."""
+
+    mean: float = 0.0
+    unit: float = 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     by_rule: Array
@@ -35,8 +44,7 @@ class Outcomes:
     """With two classes, the rows of the first and of the second at each probability, lowest first."""
     tally: tuple[Array, Array | None, Array | None, Array | None] | None = None
     """For each rule: its rows, those it gets right, and the sums of its errors and of their squares."""
-    centre: float = 0.0
-    """What the offsets are from."""
+    scale: Scale = field(default_factory=Scale)
     notes: tuple[str, ...] = ()
 
     @property
@@ -49,7 +57,7 @@ class Outcomes:
         of the mean."""
         if self.matrix is not None:
             return None
-        sums = self.by_rule.sum(axis=0).tolist()
+        sums = _unscaled(self.by_rule.sum(axis=0), self.scale.unit).tolist()
         return int(sums[ROWS]), sums[ABSOLUTE], sums[SQUARED], sums[OFFSET_SQUARED], sums[OFFSET_ABSOLUTE]
 
 
@@ -75,16 +83,16 @@ def evaluate(source: Source, model: RuleModel) -> Outcomes:
 
 def with_support(model: RuleModel, outcomes: Outcomes) -> RuleModel:
     """The model with the figures of these rows as those of its training."""
-    sums, tree = outcomes.by_rule, model.members[0]
+    sums, tree, (mean, unit) = outcomes.by_rule, model.members[0], outcomes.scale
     if model.schema.classes:
         stats = sums[:, :-1].astype(np.int64)
         rows, support = stats.sum(axis=1), Support(int(stats.sum()), tuple(stats.sum(axis=0).tolist()))
     else:
         rows, total = sums[:, ROWS].astype(np.int64), sums.sum(axis=0, keepdims=True)
-        support = Support(int(rows.sum()), (), *_moments(total, OFFSET, outcomes.centre)[0].tolist())
+        support = Support(int(rows.sum()), (), *_moments(total, OFFSET, mean, unit)[0].tolist())
         # A constant leaf's errors are nearer zero than its offsets, so their squares keep more digits.
         is_constant = not (model.is_ensemble or tree.leaves.formulas)
-        stats = _moments(sums, *((ERROR, tree.leaves.scores[:, 0]) if is_constant else (OFFSET, outcomes.centre)))
+        stats = _moments(sums, *((ERROR, tree.leaves.scores[:, 0]) if is_constant else (OFFSET, mean)), unit)
     if model.is_ensemble:
         return replace(model, support=support)
     return replace(
@@ -92,13 +100,18 @@ def with_support(model: RuleModel, outcomes: Outcomes) -> RuleModel:
     )
 
 
-def _moments(sums: Array, line: int, origin: Array | float) -> Array:
+def _unscaled(sums: Array, unit: float) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray(sums * [1, *[unit] * 6] * [1, 1, unit, 1, 1, unit, 1])
+
+
+def _moments(sums: Array, line: int, origin: Array | float, unit: float) -> Array:
     """Means and deviations, from the sums at `line` and their squares, rounded as those of rows in memory are."""
     rows = np.maximum(sums[:, ROWS], 1)
     shift = sums[:, line] / rows
-    mean = np.where(sums[:, ROWS] > 0, origin + shift, 0.0)
-    deviation = np.sqrt(np.maximum(sums[:, line + 1] / rows - shift**2, 0))
-    noise = np.maximum(1e-13 * np.abs(mean), 1e-7 * np.abs(shift))
+    mean = np.where(sums[:, ROWS] > 0, origin + shift * unit, 0.0)
+    deviation = np.sqrt(np.maximum(sums[:, line + 1] / rows - shift**2, 0)) * unit
+    noise = np.maximum(1e-13 * np.abs(mean), 1e-7 * np.abs(shift) * unit)
     stats = np.column_stack([mean, np.where(deviation > noise, deviation, 0)]).ravel()
     return round_to(stats, magnitude(stats) - 11).reshape(-1, 2)
 
@@ -121,7 +134,7 @@ class Scorer:
         """Each model on the rows for which its condition holds, all pooled. Only a lone model has figures by rule."""
         first, classes = next(iter(models.values())), len(self.schema.classes)
         by_rule = len(models) == 1 and not first.is_ensemble
-        centre = 0.0 if classes else self._mean(" OR ".join(f"({condition})" for condition in models))
+        scale = Scale() if classes else self._scale(" OR ".join(f"({condition})" for condition in models))
         sums = np.zeros((first.members[0].n_leaves if by_rule else 1, classes + 1 if classes else OFFSET_ABSOLUTE + 1))
         matrix, scores = np.zeros((classes + 1, classes), np.int64), np.zeros((3, SCALE + 1 if classes == 2 else 0))
         correct, unlabelled, notes = np.zeros(len(sums), np.int64), 0, set[str]()
@@ -131,7 +144,7 @@ class Scorer:
                 notes.add(
                     f"The model is too large to run in {self.source.engine.name}, so the rows were read to score it."
                 )
-            for groups in (self._streamed if is_large else self._grouped)(model, condition, centre):
+            for groups in (self._streamed if is_large else self._grouped)(model, condition, scale):
                 known, rows = groups.actual >= 0, groups.sums[:, ROWS].astype(np.int64)
                 unlabelled += int(rows[~known].sum())
                 rule, actual = groups.rule[known] * by_rule, groups.actual[known]
@@ -147,24 +160,28 @@ class Scorer:
             raise RulegenError(f"No row has a value for the target {self.schema.target.name!r}.")
         said = (*([left_out(unlabelled, self.schema.target.name)] if unlabelled else []), *notes)
         if not classes:
-            errors = sums[:, ROWS].astype(np.int64), None, sums[:, ERROR], sums[:, SQUARED]
-            return Outcomes(sums, tally=errors if by_rule else None, centre=centre, notes=said)
+            plain = _unscaled(sums, scale.unit)
+            errors = sums[:, ROWS].astype(np.int64), None, plain[:, ERROR], plain[:, SQUARED]
+            return Outcomes(sums, tally=errors if by_rule else None, scale=scale, notes=said)
         tally = (sums.sum(axis=1).astype(np.int64), correct, None, None) if by_rule else None
         negatives, positives = scores[:2, scores.any(axis=0)]
         return Outcomes(sums, matrix, (negatives, positives) if classes == 2 else None, tally, notes=said)
 
-    def _mean(self, condition: str) -> float:
-        (mean,) = self.source.engine.row(f"SELECT avg({self.actual}) FROM {self.relation} AS t WHERE {condition}")
-        return float(mean or 0.0)
+    def _scale(self, condition: str) -> Scale:
+        rows = f"SELECT {self.actual} AS y FROM {self.relation} AS t WHERE {condition}"
+        mean, largest = self.source.engine.row(f"SELECT avg(y) AS a, max(abs(y)) AS b FROM ({rows}) AS t")
+        return Scale(mean or 0.0, math.ldexp(1, math.frexp(largest or 1.0)[1] - 1))
 
-    def _grouped(self, model: RuleModel, condition: str, centre: float) -> Iterator[_Groups]:
+    def _grouped(self, model: RuleModel, condition: str, scale: Scale) -> Iterator[_Groups]:
         """The engine runs the exported model."""
         classes, engine = len(self.schema.classes), self.source.engine
         answered = self._answered(model, condition)
         if classes:
             yield self._grouped_by_class(model, answered)
             return
-        error, offset = "(actual - predicted)", f"(actual - {engine.real(centre)})"
+        error, offset = (
+            f"((actual - {x}) / {engine.real(scale.unit)})" for x in ("predicted", engine.real(scale.mean))
+        )
         terms = [term for x in (error, offset) for term in (x, f"{x} * {x}", f"abs({x})")]
         found = engine.fetch(
             "SELECT rule_id, CASE WHEN actual IS NULL THEN -1 ELSE 0 END AS known, count(*) AS n, "
@@ -220,7 +237,7 @@ class Scorer:
             labels[dataset.columns[0].astype(np.int64)] = dataset.y
         return labels
 
-    def _streamed(self, model: RuleModel, condition: str, centre: float) -> Iterator[_Groups]:
+    def _streamed(self, model: RuleModel, condition: str, scale: Scale) -> Iterator[_Groups]:
         """The rows come in batches, and the runtime answers them."""
         source, classes, predictor = self.source, len(self.schema.classes), Predictor(model)
         names = [self.target, *find_columns(model, source.header).values()]
@@ -235,5 +252,6 @@ class Scorer:
                 yield _Groups(rule, ones[:, None], self._labels(table), found.values, score)
                 continue
             actual = batch.columns[0].cast("float64").to_numpy()
-            terms = (term for x in (actual - found.values, actual - centre) for term in (x, x * x, np.abs(x)))
+            differences = (actual - found.values) / scale.unit, (actual - scale.mean) / scale.unit
+            terms = (term for x in differences for term in (x, x * x, np.abs(x)))
             yield _Groups(rule, np.column_stack([ones, *terms]), np.where(np.isnan(actual), -1, 0), ones, ones)

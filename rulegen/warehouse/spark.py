@@ -2,20 +2,29 @@
 
 import warnings
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from rulegen.warehouse.engines import BATCH_ROWS, ArrowTable, ColumnType, Engine, first_line, scratch_name, search_steps
+
+T = TypeVar("T")
 
 _TYPES: dict[str, ColumnType] = {
     **dict.fromkeys(("byte", "short", "integer", "long"), "integer"),
     **dict.fromkeys(("float", "double", "decimal"), "number"),
     **dict.fromkeys(("date", "timestamp", "timestamp_ntz"), "date"),
     "boolean": "boolean",
+}
+_SETTINGS = {
+    # HotSpot only interprets a longer method, so Spark must split up the code for a large CASE.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
+    # Most ranks take one byte as they are, and trying to compress them takes longer than a level does.
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
 }
 _SHORT = 40
 """A list up to this long is searched from its start."""
@@ -37,7 +46,8 @@ class Spark(Engine):
             with engine._running():
                 # Dropping a view uncaches its plan, so the view gets a plan that is not the user's own.
                 frame.where("true").createTempView(view)
-            yield engine, view
+            with engine._tuned():
+                yield engine, view
         finally:
             engine._drop(view)
 
@@ -81,16 +91,15 @@ class Spark(Engine):
         return f"aggregate(array({strides}), 1, (found, stride) -> IF({passed}, found + stride, found))"
 
     def _fetch(self, query: str) -> ArrowTable:
-        with self._cancellable(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*pandas", FutureWarning)  # No pandas is involved.
-            return self._session.sql(query).toArrow()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "PySpark .*pandas", FutureWarning)  # No pandas is involved.
+            return self._cancellable(self._session.sql(query).toArrow)
 
     def _batches(self, query: str) -> Iterator[ArrowTable]:
-        with self._cancellable():
-            frame = self._session.sql(query)
-            rows = frame.toLocalIterator()
-            while batch := list(islice(rows, BATCH_ROWS)):
-                yield pa.table(list(map(pa.array, zip(*batch, strict=True))), names=frame.columns)
+        frame = self._session.sql(query)
+        rows = self._cancellable(frame.toLocalIterator)
+        while batch := self._cancellable(lambda: list(islice(rows, BATCH_ROWS))):
+            yield pa.table(list(map(pa.array, zip(*batch, strict=True))), names=frame.columns)
 
     def _describe(self, query: str) -> list[tuple[str, ColumnType]]:
         return [
@@ -111,16 +120,43 @@ class Spark(Engine):
         return f"Spark: {first_line(error)}." if isinstance(error, PySparkException | Py4JError) else None
 
     @contextmanager
-    def _cancellable(self) -> Iterator[None]:
-        """The tag lets Ctrl-C stop this query's jobs, which would otherwise run on without anyone waiting."""
-        self._session.addTag(self._tag)
+    def _tuned(self) -> Iterator[None]:
+        """Puts in force those of our settings on which the user has said nothing."""
+        settings = self._session.conf
+        with self._running():
+            ours = [name for name in _SETTINGS if settings.get(name, None) is None]
+            for name in ours:
+                settings.set(name, _SETTINGS[name])
         try:
             yield
-        except KeyboardInterrupt:
-            self._session.interruptTag(self._tag)
-            raise
         finally:
-            self._session.removeTag(self._tag)
+            with suppress(Exception):  # The session may have ended.
+                for name in ours:
+                    settings.unset(name)
+
+    def _cancellable(self, action: Callable[[], T]) -> T:
+        """Runs on another thread, since PySpark, once interrupted, waits for its job to end before it raises."""
+        from pyspark import inheritable_thread_target
+        from pyspark.sql import is_remote
+
+        context = (
+            None if is_remote() else self._session.sparkContext
+        )  # A Spark Connect session has none, and tags of its own.
+        mark = context.addJobTag if context else self._session.addTag
+        cancel = context.cancelJobsWithTag if context else self._session.interruptTag
+
+        def tagged() -> T:
+            mark(self._tag)
+            return action()
+
+        with ThreadPoolExecutor(1) as pool:
+            future: Future[T] = pool.submit(inheritable_thread_target(self._session)(tagged))
+            try:
+                return future.result()
+            finally:
+                while not future.done():  # Again and again, in case its job has yet to start.
+                    cancel(self._tag)
+                    wait([future], 0.2)
 
     def _drop(self, view: str) -> None:
         """Also frees what the view cached. A session that has ended has done so already."""

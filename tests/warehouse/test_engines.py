@@ -125,8 +125,14 @@ def ctrl_c():
     """Sends this process Ctrl-C once the given condition holds."""
     before, threads = signal.signal(signal.SIGINT, signal.default_int_handler), []
 
+    def interrupt(condition):
+        try:
+            wait_until(condition, 300)
+        finally:  # Or the endless query would outlive a failed test.
+            os.kill(os.getpid(), signal.SIGINT)
+
     def when(condition):
-        threads.append(threading.Thread(target=lambda: wait_until(condition) and os.kill(os.getpid(), signal.SIGINT)))
+        threads.append(threading.Thread(target=interrupt, args=[condition]))
         threads[-1].start()
 
     yield when
@@ -162,7 +168,7 @@ def test_spark_keeps_the_users_cache_and_none_of_ours(spark, put_spark):
     before = spark.catalog.listTables(), spark.sparkContext._jsc.getPersistentRDDs().size()
     model_in({"data": frame}, **SHALLOW)
     assert (spark.catalog.listTables(), spark.sparkContext._jsc.getPersistentRDDs().size()) == before
-    assert frame.storageLevel.useMemory
+    assert frame.storageLevel.useMemory and spark.conf.get("spark.sql.codegen.hugeMethodLimit", None) is None
     frame.unpersist()
 
 

@@ -62,7 +62,7 @@ def test_options_mean_what_they_do_in_memory(put_duckdb, options):
 @pytest.mark.parametrize(
     "options", [{"prune": "none"}, {"max_rules": 30}, {"min_leaf": 4, "weight": "visits"}], ids=str
 )
-@pytest.mark.parametrize("scale, shift", [(1, 0), (1e-9, 0), (1, 1e6)])
+@pytest.mark.parametrize("scale, shift", [(1, 0), (1e-9, 0), (1e200, 0), (1, 1e6)])
 def test_regression_stops_where_the_targets_are_equal(put_duckdb, options, scale, shift):
     table = mixed(150, seed=2, regression=True)
     table["y"] = (table.y.round() / 3 + 0.1) * scale + shift
