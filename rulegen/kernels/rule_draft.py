@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.kernels.bits import at, lowest_bit
-from rulegen.kernels.jit import step
+from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.rule_conditions import best_column, best_kept, find_passing, write_condition
 from rulegen.kernels.rule_order import find_reaching
 from rulegen.kernels.rule_records import (
@@ -19,6 +19,7 @@ from rulegen.kernels.rule_records import (
     Pool,
     RuleList,
     assign,
+    below,
     count_first,
     intersect,
     uniform,
@@ -27,6 +28,8 @@ from rulegen.kernels.rule_records import (
 
 _SAMPLE = 100
 """Columns are compared on about this many rows that gain and as many that lose; the winner is fitted on all."""
+_HUNCHES = 0.35
+"""The share of new rules whose first condition is drawn at random."""
 _ANCHOR = 2.0**20
 """A stake so high that every condition keeps the row that has it."""
 
@@ -147,6 +150,17 @@ def _is_large_enough(pool: Pool, goal: Goal, bench: Bench, conditions: int) -> b
     return count_first(bench.chosen, pool.real) >= goal.min_leaf
 
 
+@inline_step
+def _follow_hunch(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, anchor: int) -> None:
+    """Starts with the anchor's own value in a random column. Columns that matter only together are found this way."""
+    column = below(book, len(pool.nominal))
+    for cell in range(pool.first_cell[column], pool.first_cell[column + 1]):
+        bench.histogram[cell] = -goal.price
+    bench.histogram[pool.cells[anchor, column]] += _ANCHOR
+    _adopt(pool, goal, book, bench, slot, variable(0), column)
+    book.rules[slot]["conditions"] = 1
+
+
 @step
 def grow(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, anchor: int) -> None:
     """Adds conditions while they pay. Each keeps the `anchor` row, unless that is negative.
@@ -155,6 +169,8 @@ def grow(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, anchor
     by a random amount, which lets several conditions close in on the rows that gain.
     """
     rule, patience, before = book.rules[slot], 0.4 + 0.6 * uniform(book), -1
+    if anchor >= 0 and len(bench.passing) > 1 and uniform(book) < _HUNCHES:
+        _follow_hunch(pool, goal, book, bench, slot, anchor)
     while rule["conditions"] < len(bench.passing):
         index = rule["conditions"]
         listed = _list_rows(book, bench, index, index)

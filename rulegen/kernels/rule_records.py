@@ -107,6 +107,16 @@ class Bench(NamedTuple):
     """Two spare lines of totals."""
 
 
+def slots_of(book: RuleList) -> Array:
+    """In the list's order, the default last."""
+    return book.order[: book.tally[0]["rules"] + 1]
+
+
+def labels_of(book: RuleList) -> Array:
+    """The class that the list gives each row."""
+    return np.asarray(book.totals[:, :-1].argmax(axis=1)[book.owner])
+
+
 @inline_step
 def variable(number: int) -> int:
     """Hides that a number is a constant, for which numba would compile a step a second time."""

@@ -3,22 +3,25 @@
 from dataclasses import replace
 
 from rulegen.data.dataset import Dataset
+from rulegen.kernels.rule_records import slots_of
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.rule_clauses import Rule, read_rule
 from rulegen.learn.rule_examples import Target, counted_rows, real_examples, sample
 from rulegen.learn.rule_leaves import rule_model
 from rulegen.learn.rule_pool import bin_columns, build_pool
 from rulegen.learn.rule_pruning import borne_out
-from rulegen.learn.rule_search import search, slots_of
-from rulegen.learn.rule_teacher import needs_teacher, taught_examples, useful_columns
+from rulegen.learn.rule_search import search
+from rulegen.learn.rule_teacher import Teacher, needs_teacher, useful_columns
 from rulegen.learn.rule_thresholds import Rounder
 from rulegen.learn.support import with_leaf_support
 from rulegen.rules.model import RuleModel
 
 _TINY_CELLS = 150
 """A table this small is a worked example. It gets no teacher, and its search ends before numba could load."""
+_MIN_LEAF = 2
 _SEARCHED_ROWS = 60_000
-PRUNE = 1
+_TRIAL_ROUNDS = 8
+"""A short search without the teacher shows whether the teacher is any better."""
 _SLACK = 0.1
 """What a rounder threshold or a dropped rule may lose, as a share of a condition's price."""
 
@@ -26,30 +29,31 @@ _SLACK = 0.1
 def learn_rule_list(dataset: Dataset, options: Options, progress: Progress) -> RuleModel:
     rows = counted_rows(dataset)
     target = Target.of(rows, options)
+    tiny = len(rows) * (len(rows.columns) + 1) <= _TINY_CELLS
+    options = replace(options, min_leaf=options.min_leaf or (1 if tiny else _MIN_LEAF))
     rules: list[Rule] = []
     if rows.columns and rows.y.min() < rows.y.max() and options.max_rules != 1:
         progress("Searching for rules", 0.0)
         rows = useful_columns(rows, options)
-        rules = _find_rules(rows, target, options, progress)
+        rules = _find_rules(rows, target, options, progress, tiny)
     return with_leaf_support(rule_model(rules, rows, target, dataset.schema, options), dataset, options.jobs)
 
 
-def _find_rules(dataset: Dataset, target: Target, options: Options, progress: Progress) -> list[Rule]:
-    schema, tiny = dataset.schema, len(dataset) * (len(dataset.columns) + 1) <= _TINY_CELLS
-    searched = sample(dataset, _SEARCHED_ROWS)
-    binnings = bin_columns(searched, options.jobs)
+def _find_rules(dataset: Dataset, target: Target, options: Options, progress: Progress, tiny: bool) -> list[Rule]:
+    schema, classes, searched = dataset.schema, len(dataset.schema.classes), sample(dataset, _SEARCHED_ROWS)
+    options = replace(options, min_leaf=-(-(options.min_leaf or 1) * len(searched) // len(dataset)))
+    binnings, examples = bin_columns(searched, options.jobs), real_examples(dataset, target)
+    real, pool = examples, build_pool(schema, binnings, real_examples(searched, target), target.regression)
     if needs_teacher(dataset) and not tiny:
-        examples = taught_examples(dataset, binnings, target, options)
-    else:
-        examples = real_examples(searched, target)
-    pool = build_pool(schema, binnings, examples, target.regression)
-    min_leaf = -(-(options.min_leaf or 1) * pool.real // len(dataset))
-    book, goal = search(pool, len(schema.classes), replace(options, min_leaf=min_leaf), progress, tiny)
+        teacher = Teacher.of(dataset, binnings, options)
+        if not (
+            classes and teacher.is_outdone(search(pool, classes, options, lambda *_: None, tiny, _TRIAL_ROUNDS)[0])
+        ):
+            examples = teacher.examples(target)
+            pool = build_pool(schema, binnings, examples, target.regression)
 
-    slots, slack = slots_of(book), goal.price * _SLACK
-    if pool.real < len(examples) and PRUNE:
-        slots = borne_out(book, slots, goal, real_examples(dataset, target), slack)
-    if pool.real < len(dataset):
-        examples = real_examples(dataset, target)
+    book, goal = search(pool, classes, options, progress, tiny)
+    slack = goal.price * _SLACK
+    slots = slots_of(book) if examples is real else borne_out(book, goal, real, slack)
     rules = [read_rule(book, slot, schema.features, binnings) for slot in slots[:-1]]
     return Rounder(schema.features, binnings, examples, book.answers[slots], slack).rounded(rules)

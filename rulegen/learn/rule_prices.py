@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from rulegen.kernels.rule_order import loss_of
-from rulegen.kernels.rule_records import Goal, Pool, RuleList
+from rulegen.kernels.rule_records import Goal, Pool, RuleList, labels_of, slots_of
 from rulegen.learn.options import Options
 from rulegen.rules.flat import Array
 
@@ -28,7 +28,7 @@ _HIDDEN_ERRORS = 0.4
 _TAUGHT_NATS = 2.0
 _REG = 2.0
 _MOST_RANKING = 4.0
-_ROWS_TO_RANK = 2000
+_ROWS_TO_RANK, _COMMON_ODDS = 2000, 1
 _LEAST_PRICE = 1e-6
 
 
@@ -54,8 +54,9 @@ class Pricing:
         brevity = 0 if options.max_rules else 2 * _BREVITY * whole
         return Pricing(pool, goal, options.simplicity or 1, brevity, tiny or len(pool.cells) > pool.real)
 
-    def goal_for(self, book: RuleList, slots: Array, done: float) -> Goal:
+    def goal_for(self, book: RuleList, done: float) -> Goal:
         """The goal for the next round, when this share of the search is done."""
+        slots = slots_of(book)
         size = book.rules["conditions"][slots].sum() + 1 + _SHORT * max(1 - 2 * done, 0)
         noise = self._squared_noise(book, slots) if self.goal.regression else self._error_noise(book, size)
         price = (noise + self._ranking_noise + self.brevity / (size + _SHORT)) * self.scale
@@ -67,7 +68,7 @@ class Pricing:
 
     def _error_noise(self, book: RuleList, size: float) -> float:
         pool, classes = self.pool, book.answers.shape[1]
-        wrong = book.totals[:, :-1].argmax(axis=1)[book.owner[: pool.real]] != pool.kinds[: pool.real, 0]
+        wrong = labels_of(book)[: pool.real] != pool.kinds[: pool.real, 0]
         variance = (_real_weights(pool)[wrong] ** 2).sum() + 1
         spread = math.sqrt(variance / size + _HIDDEN_ERRORS) / (classes - 1) ** _CLASS_POWER
         return float(spread * (_TAUGHT_NOISE if self.taught else _NOISE))
@@ -88,7 +89,9 @@ def _ranking(totals: Array, rows: int) -> float:
     That is all there is to learn of a rare target. Any two-class target gains from it, if it has the rows.
     """
     odds = totals.max() / max(totals.sum() - totals.max(), _LEAST_PRICE)
-    return float(min(max(odds - 1, 0) / 4 + (rows / _ROWS_TO_RANK if len(totals) == 2 else 0), _MOST_RANKING))
+    return float(
+        min(max(odds - _COMMON_ODDS, 0) / 4 + (rows / _ROWS_TO_RANK if len(totals) == 2 else 0), _MOST_RANKING)
+    )
 
 
 def _real_weights(pool: Pool) -> Array:

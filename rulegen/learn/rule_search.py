@@ -9,13 +9,12 @@ from rulegen.kernels.rule_moves import anneal
 from rulegen.kernels.rule_records import CONDITION, RULE, TALLY, Bench, Goal, Pool, RuleList
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.rule_prices import Pricing
-from rulegen.rules.flat import Array
 from rulegen.threads import check_cancelled
 
 MOST_RULES = 2500
 MOST_CONDITIONS = 16
-_ROUNDS, _COLD_ROUNDS = 30, 3
-_HEAT = 0.3
+_ROUNDS, _WARM_SHARE = 30, 0.9
+_HEAT = 0.12
 """At the start, as a share of a condition's price."""
 _MOVES, _MOVES_PER_RULE, _TINY_MOVES = 100, 4, 3
 _WORK = 5_000_000
@@ -23,7 +22,9 @@ _WORK = 5_000_000
 _TINY_WORK = 1000
 
 
-def search(pool: Pool, classes: int, options: Options, progress: Progress, tiny: bool = False) -> tuple[RuleList, Goal]:
+def search(
+    pool: Pool, classes: int, options: Options, progress: Progress, tiny: bool, rounds: int = _ROUNDS
+) -> tuple[RuleList, Goal]:
     """The list, and the goal that it ended on. No classes is regression. A `tiny` search is short and uncompiled."""
     rules = min((options.max_rules or MOST_RULES) - 1, MOST_RULES, pool.real)
     shape = classes or 2, rules, min(options.max_conditions or MOST_CONDITIONS, MOST_CONDITIONS)
@@ -32,20 +33,13 @@ def search(pool: Pool, classes: int, options: Options, progress: Progress, tiny:
     pricing = Pricing.of(pool, goal, book.totals[0], options, tiny)
     run = anneal.sized(_TINY_WORK if tiny else math.inf)
     run(pool, pricing.goal, book, bench, 0, 0, 0.0)
-    for done in range(_ROUNDS):
+    for done in np.linspace(0, 1, rounds, endpoint=False).tolist():
         check_cancelled()
-        progress("Searching for rules", done / _ROUNDS)
-        goal, count = pricing.goal_for(book, slots_of(book), done / _ROUNDS), int(book.tally[0]["rules"])
-        heat = goal.price * _HEAT * max(1 - done / (_ROUNDS - _COLD_ROUNDS), 0)
-        run(
-            pool, goal, book, bench, _TINY_MOVES if tiny else _MOVES + _MOVES_PER_RULE * count, _work(pool, count), heat
-        )
+        progress("Searching for rules", done)
+        goal, count = pricing.goal_for(book, done), int(book.tally[0]["rules"])
+        moves = _TINY_MOVES if tiny else _MOVES + _MOVES_PER_RULE * count
+        run(pool, goal, book, bench, moves, _work(pool, count), goal.price * _HEAT * max(1 - done / _WARM_SHARE, 0.0))
     return book, goal
-
-
-def slots_of(book: RuleList) -> Array:
-    """In the list's order, the default last."""
-    return book.order[: book.tally[0]["rules"] + 1]
 
 
 def _work(pool: Pool, rules: int) -> int:

@@ -1,11 +1,13 @@
 """Adds rows that an ensemble labelled. They tell the search which of a table's patterns would recur in new rows."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rulegen.data.dataset import Dataset
-from rulegen.learn.forest import learn_forest
+from rulegen.kernels.rule_records import RuleList, labels_of, slots_of
+from rulegen.learn.forest import learn_forest, out_of_bag
 from rulegen.learn.masses import on_sum_grid
 from rulegen.learn.options import Options
 from rulegen.learn.rule_examples import Examples, Target, real_examples, sample, weights_of
@@ -22,9 +24,11 @@ _SWAPPED = 0.25
 _SHARE = 0.75
 """The made-up rows' share of all weight."""
 _ROWS_PER_CLASS, _MOST_TAUGHT, _MOST_SCORES = 4000, 25_000, 1_000_000
+_CAUTION = 4.0
 _MOST_COLUMNS = 100
 _SCREENING_ROWS = 5000
-SHARP = 1.0
+_SHARP = 1.4
+"""Forests are less sure than they should be, so their probabilities are raised to this power."""
 
 
 def useful_columns(dataset: Dataset, options: Options) -> Dataset:
@@ -43,38 +47,67 @@ def needs_teacher(dataset: Dataset) -> bool:
     return rows <= min(_ROWS_PER_CLASS * classes, _MOST_TAUGHT, _MOST_SCORES / classes)
 
 
-def taught_examples(dataset: Dataset, binnings: list[Binning], target: Target, options: Options) -> Examples:
-    """The real rows, then made-up ones: each a real row with some of its cells taken from another."""
-    real, rows = real_examples(dataset, target), len(dataset)
-    copies = min(max(_USUAL_ROWS // rows, _FEWEST_COPIES), _MOST_COPIES)
-    random, base = np.random.default_rng(options.seed), np.tile(np.arange(rows), copies)
-    donor = random.integers(rows, size=len(base))
-    sources = [np.where(random.random(len(base)) < _SWAPPED, donor, base) for _ in dataset.columns]
-    lessons = replace(dataset, columns=tuple(map(Binning.coarse, binnings, dataset.schema.features, dataset.columns)))
-    answers = _answers(lessons, list(map(np.take, lessons.columns, sources)), len(base), options)
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    """Two kinds of forest, which make fewer mistakes together than either does alone."""
 
-    weights = weights_of(dataset)[base] * (_SHARE / copies)
-    kinds, masses = target.of_values(answers, weights) if target.regression else _likeliest(answers, weights, target)
-    spare = ((0, 0), (0, kinds.shape[1] - real.kinds.shape[1]))
-    return Examples(
-        tuple(np.append(column, column[source]) for column, source in zip(dataset.columns, sources, strict=True)),
-        np.concatenate([np.pad(real.kinds, spare), kinds]),
-        on_sum_grid(np.concatenate([np.pad(real.masses * (1 - _SHARE), spare), masses])),
-        rows,
-    )
+    dataset: Dataset
+    binned: Dataset
+    """What it learned from: numbers as finely as the search sees them, so that both agree on where a boundary lies."""
+    forest: RuleModel
+    extra_trees: RuleModel
+    options: Options
+
+    @staticmethod
+    def of(dataset: Dataset, binnings: list[Binning], options: Options) -> "Teacher":
+        binned = replace(
+            dataset, columns=tuple(map(Binning.coarse, binnings, dataset.schema.features, dataset.columns))
+        )
+        forest, extra_trees = (_ensemble(binned, algo, options) for algo in ("forest", "extra-trees"))
+        return Teacher(dataset, binned, forest, extra_trees, Options(seed=options.seed, jobs=options.jobs))
+
+    def examples(self, target: Target) -> Examples:
+        """The real rows, then made-up ones: each a real row with some of its cells taken from another."""
+        dataset, real, rows = self.dataset, real_examples(self.dataset, target), len(self.dataset)
+        copies = min(max(_USUAL_ROWS // rows, _FEWEST_COPIES), _MOST_COPIES)
+        random, base = np.random.default_rng(self.options.seed), np.tile(np.arange(rows), copies)
+        donor = random.integers(rows, size=len(base))
+        sources = [np.where(random.random(len(base)) < _SWAPPED, donor, base) for _ in dataset.columns]
+        answers = self._answers(list(map(np.take, self.binned.columns, sources)), len(base))
+
+        weights = weights_of(dataset)[base] * (_SHARE / copies)
+        kinds, masses = (
+            target.of_values(answers, weights) if target.regression else _likeliest(answers, weights, target)
+        )
+        spare = ((0, 0), (0, kinds.shape[1] - real.kinds.shape[1]))
+        return Examples(
+            tuple(np.append(column, column[source]) for column, source in zip(dataset.columns, sources, strict=True)),
+            np.concatenate([np.pad(real.kinds, spare), kinds]),
+            on_sum_grid(np.concatenate([np.pad(real.masses * (1 - _SHARE), spare), masses])),
+            rows,
+        )
+
+    def is_outdone(self, book: RuleList) -> bool:
+        """Whether this list would be right more often than the forest on new rows, by a cautious estimate.
+
+        Forests are poor at a few sharp interactions among idle columns, and then they only hold the list back.
+        """
+        errors = np.count_nonzero(labels_of(book) != self.dataset.y)
+        size = book.rules["size"][slots_of(book)].sum()
+        predictions, rows = out_of_bag(self.forest, self.binned, self.options)
+        bound = errors + _CAUTION * math.sqrt(errors * size) + size
+        return bool(bound < np.count_nonzero(predictions.values != self.dataset.y[rows]))
+
+    def _answers(self, columns: list[Array], rows: int) -> Array:
+        """Class probabilities, or numbers."""
+        both = replace(self.forest, members=self.forest.members + self.extra_trees.members)
+        predictions = Predictor(both).predict(columns, rows, self.options.jobs, proba=bool(both.schema.classes))
+        return predictions.values if predictions.probabilities is None else predictions.probabilities
 
 
 def _ensemble(dataset: Dataset, algo: str, options: Options) -> RuleModel:
     settings = Options(algo, trees=_TREES, seed=options.seed, jobs=options.jobs)
     return learn_forest(dataset, settings, lambda stage, done: None)
-
-
-def _answers(dataset: Dataset, columns: list[Array], rows: int, options: Options) -> Array:
-    """Class probabilities, or numbers. Two kinds of forest make fewer mistakes together than either does alone."""
-    forest, extra = (_ensemble(dataset, algo, options) for algo in ("forest", "extra-trees"))
-    both = replace(forest, members=forest.members + extra.members)
-    predictions = Predictor(both).predict(columns, rows, options.jobs, proba=bool(dataset.schema.classes))
-    return predictions.values if predictions.probabilities is None else predictions.probabilities
 
 
 def _likeliest(probabilities: Array, weights: Array, target: Target) -> tuple[Array, Array]:
@@ -83,5 +116,5 @@ def _likeliest(probabilities: Array, weights: Array, target: Target) -> tuple[Ar
     first = stakes.argmax(axis=1)
     stakes[rows, first] = -1
     kinds = np.column_stack([first, stakes.argmax(axis=1)])
-    shares = probabilities[rows[:, None], kinds] ** SHARP
+    shares = probabilities[rows[:, None], kinds] ** _SHARP
     return kinds.astype(np.uint16), shares * (weights / shares.sum(axis=1))[:, None] * target.stakes[kinds]

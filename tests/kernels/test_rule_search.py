@@ -8,11 +8,11 @@ import pytest
 from rulegen.kernels.rule_conditions import best_kept, write_condition
 from rulegen.kernels.rule_moves import anneal
 from rulegen.kernels.rule_order import best_position, loss_of, withdraw
-from rulegen.kernels.rule_records import EXTRA_VALUE, GAP, UNNAMED, Goal
+from rulegen.kernels.rule_records import EXTRA_VALUE, GAP, UNNAMED, Goal, slots_of
 from rulegen.learn.options import Options
 from rulegen.learn.rule_examples import Target, real_examples
 from rulegen.learn.rule_pool import bin_columns, build_pool
-from rulegen.learn.rule_search import empty_bench, empty_list, slots_of
+from rulegen.learn.rule_search import empty_bench, empty_list
 from tests.random_tables import random_table
 from tests.tables import prepared
 
