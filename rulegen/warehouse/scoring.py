@@ -92,7 +92,9 @@ def with_support(model: RuleModel, outcomes: Outcomes) -> RuleModel:
         support = Support(int(rows.sum()), (), *_moments(total, OFFSET, mean, unit)[0].tolist())
         # A constant leaf's errors are nearer zero than its offsets, so their squares keep more digits.
         is_constant = not (model.is_ensemble or tree.leaves.formulas)
-        stats = _moments(sums, *((ERROR, tree.leaves.scores[:, 0]) if is_constant else (OFFSET, mean)), unit)
+        stats = (
+            _moments(sums, ERROR, tree.leaves.scores[:, 0], unit) if is_constant else _moments(sums, OFFSET, mean, unit)
+        )
     if model.is_ensemble:
         return replace(model, support=support)
     return replace(

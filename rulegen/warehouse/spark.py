@@ -26,6 +26,7 @@ _SETTINGS = {
     # Most ranks take one byte as they are, and trying to compress them takes longer than a level does.
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
 }
+_ANY_PARTITIONS = 2**31 - 1
 _SHORT = 40
 """A list up to this long is searched from its start."""
 
@@ -44,8 +45,10 @@ class Spark(Engine):
         engine, view = Spark(frame.sparkSession), scratch_name()
         try:
             with engine._running():
-                # Dropping a view uncaches its plan, so the view gets a plan that is not the user's own.
-                frame.where("true").createTempView(view)
+                # Dropping a view uncaches its plan, so the view gets a plan that is not the user's own. Over rows
+                # that the driver holds, the planner would itself interpret every expression, unless a step bars it.
+                own = frame.where("true") if frame.inputFiles() else frame.coalesce(_ANY_PARTITIONS)
+                own.createTempView(view)
             with engine._tuned():
                 yield engine, view
         finally:
