@@ -4,9 +4,10 @@ import contextlib
 import re
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from rulegen.cli.process import INTERRUPTED, drop_unwritten_output
 from rulegen.cli.terminal import note, say
@@ -23,6 +24,24 @@ rulegen predict penguins.json datasets/penguins.csv --explain
 
 _PASSWORD = re.compile(r"(:/{1,2}[^\s:/@]*:)\S+(?=@)")
 """A database URL in the wrong place, such as that of a file, would be quoted back whole."""
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_flag_types(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_flag_types(super().get_params(ctx))
+
+
+def _without_flag_types(parameters: list[Any]) -> list[Any]:
+    """Typer's help shows a flag as `--json <bool>`, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_bool_flag", False):
+            parameter.metavar = ""
+    return parameters
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -42,12 +61,12 @@ def run(arguments: Sequence[str]) -> int:
 
 def _app(arguments: Sequence[str]) -> typer.Typer:
     settings = {"help_option_names": ["-h", "--help"]}
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, context_settings=settings)
+    app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False, context_settings=settings)
     app.callback(epilog=_epilog(EXAMPLES))(_top)
     # Only the command that was asked for is imported, with its libraries.
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
         module = import_module(f"rulegen.cli.{name}")
-        app.command(name, epilog=_epilog(getattr(module, "EXAMPLES", "")))(module.command)
+        app.command(name, cls=_Command, epilog=_epilog(getattr(module, "EXAMPLES", "")))(module.command)
     return app
 
 

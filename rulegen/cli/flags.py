@@ -16,7 +16,7 @@ ModelFile = Annotated[
 ]
 _DATA_HELP = "CSV, TSV, Excel, Parquet, JSON Lines, ARFF or C4.5 data; - reads stdin."
 DataFile = Annotated[str, typer.Argument(metavar="DATA", help=_DATA_HELP)]
-OptionalDataFile = Annotated[str | None, typer.Argument(metavar="[DATA]", help=_DATA_HELP, show_default=False)]
+OptionalDataFile = Annotated[str | None, typer.Argument(metavar="DATA", help=_DATA_HELP, show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Folds = Annotated[
     int | None,

@@ -118,7 +118,9 @@ def test_ctrl_c_stops_native_code_that_never_returns_to_python():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples(command):
-    assert f"rulegen {command} " in succeed(command, "--help").out.partition("Examples:")[2]
+    text = succeed(command, "--help").out
+    assert f"rulegen {command} " in text.partition("Examples:")[2]
+    assert "<bool>" not in text and "[[" not in text
 
 
 def test_the_top_level():
