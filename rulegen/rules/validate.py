@@ -97,6 +97,7 @@ def _leaf_checks(tree: Tree, model: RuleModel) -> Checks:
     if tree.only_class is not None:
         yield model.link == "softmax" and tree.only_class < classes, '"only_class" needs a class, and the link softmax'
     if leaves.formulas:
+        yield not model.is_ensemble, "a leaf has a formula, which only a single tree may have"
         yield model.link != "share", "formulas for classes need the link softmax"
     yield np.isfinite(leaves.scores), "a leaf's value is not a finite number"
     if model.link == "share":

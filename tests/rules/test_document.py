@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from rulegen.errors import RulegenError
-from rulegen.rules.ast import Column, Decision, In, Leaf, Range, Scores, Support
+from rulegen.rules.ast import Column, Decision, Formula, In, Leaf, Linear, Range, Scores, Support
 from rulegen.rules.convert import outline_to_tree, to_tree
 from rulegen.rules.document import dump, dumps, load, loads
 from rulegen.rules.interpret import Interpreter
 from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import Feature, Schema
+from rulegen.rules.validate import validate
 from tests.random_models import SHAPES, random_model, random_rows
 
 SCHEMA = Schema(
@@ -232,3 +233,12 @@ def test_a_damaged_file_is_refused_or_is_a_sound_model(seed, rounds=120):
             found = interpreter.answer(row)
             assert not model.schema.classes or found.prediction in model.schema.classes
     assert refused > rounds / 3
+
+
+def test_an_ensemble_cannot_have_formulas():
+    schema = replace(SCHEMA, target=Feature("y", "number"))
+    tree = to_tree(Leaf(1, Formula((Linear((), 0.5),)), Support(1)), schema)
+    model = replace(loads(TEXT), schema=schema, members=(tree,), link="sum", support=Support(1))
+    validate(model)
+    with pytest.raises(RulegenError, match="only a single tree"):
+        validate(replace(model, members=(tree, tree)))
