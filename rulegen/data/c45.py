@@ -8,8 +8,9 @@ from pathlib import Path
 
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source, Text, numbered_lines, open_text
-from rulegen.data.table import Syntax, Table, check_names, counted, text_batches
+from rulegen.data.table import Syntax, Table, check_names, text_batches
 from rulegen.errors import RulegenError
+from rulegen.rules.wording import counted
 
 _CASES = (".data", ".test", ".cases")
 _TYPES = {"continuous": "numeric", "ignore": "ignore", "label": "ignore", "date": "", "timestamp": "", "time": ""}

@@ -42,7 +42,7 @@ def categorise(
     cells = levels.cells
     kept = [position for position, cell in enumerate(cells) if not gaps.in_any_column(cell)]
     if not syntax.typed and not syntax.marks_gaps:
-        kept = _without_gaps_among_integers(cells, kept, gaps)
+        kept = _without_worded_gaps(cells, kept, gaps)
     present = [cells[position] for position in kept]
     values = _typed(present, syntax.typed) or _merged(
         [text_of(cell) for cell in present], lambda: levels.counts()[kept]
@@ -68,22 +68,26 @@ def categorise(
     return feature, levels.recode(codes)
 
 
-def _without_gaps_among_integers(cells: Sequence[Any], kept: list[int], gaps: Gaps) -> list[int]:
-    """Codes 0, 1 and NA are a column of integers with a gap."""
-    integers = []
-    for position in kept:
-        if _INTEGER.fullmatch(text_of(cells[position]).strip()):
-            integers.append(position)
-        elif not gaps.among_numbers(cells[position]):
-            return kept
-    return integers if len(integers) > 1 else kept
+def _without_worded_gaps(cells: Sequence[Any], kept: list[int], gaps: Gaps) -> list[int]:
+    """Codes 0, 1 and NA are integers with a gap; and TRUE, FALSE and NA, as R writes them, are booleans with one."""
+    for read in (_integer, _boolean):
+        readable = []
+        for position in kept:
+            if read(text_of(cells[position]).strip()) is not None:
+                readable.append(position)
+            elif not gaps.among_numbers(cells[position]):
+                break
+        else:
+            if len(readable) > 1:
+                return readable
+    return kept
 
 
 def _typed(cells: list[Any], text_is_text: bool) -> list[Value] | None:
     """The cells as booleans, integers or dates, if they all are one of these."""
     if text_is_text and any(isinstance(cell, str) for cell in cells):
         return None
-    readers: tuple[Callable[[str], Value | None], ...] = (lambda text: _BOOLEANS.get(text.lower()), _integer, _date)
+    readers: tuple[Callable[[str], Value | None], ...] = (_boolean, _integer, _date)
     for read in readers:
         values = []
         for cell in cells:
@@ -93,6 +97,10 @@ def _typed(cells: list[Any], text_is_text: bool) -> list[Value] | None:
         else:
             return values
     return None
+
+
+def _boolean(text: str) -> bool | None:
+    return _BOOLEANS.get(text.lower())
 
 
 def _integer(text: str) -> int | None:

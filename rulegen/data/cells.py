@@ -117,6 +117,12 @@ def is_arrow_text(column: Column) -> bool:
     return str(getattr(column, "type", "")) in ("string", "large_string")
 
 
+def holds_durations(column: Column) -> bool:
+    if isinstance(column, np.ndarray):
+        return bool(column.dtype.kind == "m")
+    return str(getattr(column, "type", "")).startswith("duration")
+
+
 def text_array(texts: Sequence[str]) -> Any:
     """Texts as an Arrow array. `pyarrow.array` would import pandas, which takes longer than a small job does."""
     import pyarrow as pa
@@ -135,6 +141,10 @@ def text_columns(rows: Sequence[Sequence[str]], width: int, large: bool) -> list
     import pyarrow as pa
 
     return [pa.chunked_array([text_array(column)]) for column in columns]
+
+
+def is_blank(cell: Any) -> bool:
+    return is_null(cell) or (isinstance(cell, str) and not cell.strip())
 
 
 def plain(cell: Any) -> Any:

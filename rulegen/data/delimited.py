@@ -17,13 +17,15 @@ import numpy as np
 from rulegen.data.casting import are_plain
 from rulegen.data.cells import Column, levels_of, numbers_of, text_columns
 from rulegen.data.dialects import Dialect, sniff
-from rulegen.data.layout import TOP_ROWS, Layout, find_layout, tidied, without_spare
+from rulegen.data.filler import tidied
+from rulegen.data.layout import TOP_ROWS, Layout, find_layout, without_spare
 from rulegen.data.limits import LONGEST_CELL
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source, Text, read_lines
-from rulegen.data.table import Syntax, Table, counted, name_key, quoted
+from rulegen.data.table import Syntax, Table, name_key, quoted
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import Schema
+from rulegen.rules.wording import counted
 from rulegen.threads import thread_map
 
 HEAD_BYTES = 1 << 16
@@ -233,13 +235,9 @@ def _parse(lines: bytes, delimiter: str, types: Sequence[str], multiline: bool) 
 
     def unpacked(position: int) -> Column:
         column, kind = table.column(position), types[position]
-        return (
-            column
-            if kind == "text"
-            else numbers_of(column)
-            if kind == "number"
-            else replace(levels_of(column), declared="")
-        )
+        if kind == "levels":
+            return replace(levels_of(column), declared="")
+        return numbers_of(column) if kind == "number" else column
 
     return thread_map(unpacked, range(len(types)), None if "levels" in types or "number" in types else 1)
 

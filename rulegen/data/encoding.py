@@ -14,13 +14,14 @@ from rulegen.data.cells import Column, Levels, cells_of, levels_of, numbers_of, 
 from rulegen.data.dataset import Dataset
 from rulegen.data.dates import without_times
 from rulegen.data.gaps import NO_NUMBER, Gaps
-from rulegen.data.numbers import UNREADABLE
+from rulegen.data.numbers import UNREADABLE, unit_of
 from rulegen.data.preparing import THREADED_ROWS, is_missing, left_out, target_column
 from rulegen.data.styles import DATES, NUMBERS, settle
-from rulegen.data.table import Table, counted, listed, quoted
+from rulegen.data.table import Table, listed, quoted
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import EPOCH, Feature, Schema, Unseen, read_cell, text_of
+from rulegen.rules.wording import counted
 from rulegen.threads import thread_map
 
 _UNUSED: dict[str, Array] = {"category": np.empty(0, np.int8), "number": np.empty(0), "date": np.empty(0)}
@@ -210,6 +211,8 @@ def _resolved(table: Table, name: str, levels: Levels, feature: Feature) -> Leve
             for cell in cells
         ]
         style = settle(table, name, notation, cells, readings, feature.style)
+        if notation is NUMBERS:
+            _check_percentages(name, cells, feature)
         for position, both in enumerate(readings):
             if (reading := both[style]) is not None:
                 cells[position] = notation.value(reading)
@@ -218,6 +221,18 @@ def _resolved(table: Table, name: str, levels: Levels, feature: Feature) -> Leve
                     f"{quoted(cells[position])} in {name!r} does not fit --{notation.option} {notation.styles[style]}."
                 )
     return replace(levels, cells=cells)
+
+
+def _check_percentages(name: str, cells: Sequence[Any], feature: Feature) -> None:
+    """A workbook holds 12% as 0.12 and saves it to CSV as 12%, which would be read as a hundred times as much."""
+    if feature.style or feature.whole:
+        return
+    for cell in cells:
+        if isinstance(cell, str) and "%" in cell and unit_of(cell.strip()) == "%":
+            raise RulegenError(
+                f"{quoted(cell)} in {name!r} is a percentage, but training had plain numbers, perhaps fractions. "
+                "Write the column as the training table did."
+            )
 
 
 def _labels(table: Table, target: Feature, levels: Levels, surprises: Surprises) -> Array:

@@ -1,5 +1,6 @@
 """Decides whether a training column holds numbers, dates or categories, and encodes it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -16,15 +17,18 @@ from rulegen.data.dates import without_times
 from rulegen.data.gaps import NO_NUMBER, Gaps
 from rulegen.data.numbers import UNREADABLE, Readings, is_zero_led, unit_of
 from rulegen.data.styles import DATES, NUMBERS, Notation, settle
-from rulegen.data.table import Table, counted, listed, quoted
+from rulegen.data.table import Table, listed, quoted
 from rulegen.errors import RulegenError
 from rulegen.rules.flat import Array
-from rulegen.rules.schema import Feature, read_cell
+from rulegen.rules.schema import Feature, read_cell, text_of
+from rulegen.rules.wording import counted
 
 _PROBE = 200
 _FEW_STRAYS = 5
 _STRAY_SHARE = 0.05
 _FEW_CODES = 10
+_EXACT_BELOW = 2.0**53
+_DIGITS = re.compile(r"-?[0-9]+")
 _ANY_NUMBER = Feature("", "number")
 
 
@@ -43,6 +47,26 @@ def type_column(
     table: Table, name: str, column: Column, gaps: Gaps, wanted: str = "", order: Sequence[str] = ()
 ) -> Typed:
     """`wanted` is "numeric" or "categorical" if the user or the format has said which."""
+    typed = _inferred(table, name, column, gaps, wanted, order)
+    if wanted or typed.feature.kind != "number" or not _loses_digits(column, typed.values):
+        return typed
+    note = f"{name} has too many digits to tell apart as numbers, so it is read as codes; --numeric rounds it."
+    return Typed(*categorise(name, levels_of(column).in_use(), table.syntax, gaps), note)
+
+
+def _loses_digits(column: Column, numbers: Array) -> bool:
+    """Whether different whole numbers, such as long account numbers, have become one double."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        return False
+    if not (np.fmax.reduce(numbers) >= _EXACT_BELOW or np.fmin.reduce(numbers) <= -_EXACT_BELOW):
+        return False
+    texts = (text_of(cell).strip() for cell in levels_of(column).in_use().cells)
+    wholes = set(filter(_DIGITS.fullmatch, texts))
+    # A few times in nanoseconds may fall together, and are still best cut as numbers.
+    return len(set(map(float, wholes))) < 0.99 * len(wholes)
+
+
+def _inferred(table: Table, name: str, column: Column, gaps: Gaps, wanted: str, order: Sequence[str]) -> Typed:
     if wanted != "categorical" and not order and (typed := _plain_numbers(table, name, column, gaps, bool(wanted))):
         return typed
     if not wanted and not order and (days := without_times(column)) is not column:
@@ -122,10 +146,8 @@ def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Nota
     ]
     if notation is NUMBERS:
         numbers[np.isin(numbers, gaps.numbers)] = np.nan
-        if not forced and len(units := sorted(set(map(unit_of, dressed)) - {""})) > 1:
-            raise RulegenError(
-                f"Column {name!r} mixes {' and '.join(units)}. Convert it, or pass --numeric or --ignore."
-            )
+        if not forced:
+            _check_units(name, cells, numbers, set(map(unit_of, dressed)) - {""})
     settled = (notation.option, name) in table.syntax.settled or getattr(table.syntax.options, notation.option)
     feature = Feature(
         name,
@@ -139,6 +161,17 @@ def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Nota
         what = f"{counted(int(levels.counts()[strays].sum()), 'other cell')} ({_examples(cells, strays)})"
         note = f"{name} is read as {feature.kind}s, with {what} as missing; --categorical keeps them all as categories."
     return Typed(feature, levels.spread(numbers, np.nan, np.float64), note)
+
+
+def _check_units(name: str, cells: Sequence[Any], numbers: Array, units: set[str]) -> None:
+    """Refuses numbers on two scales, such as $ and €, or 25% and 0.3."""
+    if units == {"%"}:
+        bare = np.abs(numbers[["%" not in str(cell) for cell in cells]])
+        if ((bare > 0) & (bare < 1)).any() and not (bare > 1).any():
+            units = {"%", "fractions"}
+    if len(units) > 1:
+        mixture = " and ".join(sorted(units))
+        raise RulegenError(f"Column {name!r} mixes {mixture}. Convert it, or pass --numeric or --ignore.")
 
 
 def are_words(sample: Sequence[Any], gaps: Gaps) -> bool:

@@ -1,25 +1,20 @@
-"""Finds the table in a grid of cells: its header below any title, and its rows among blanks and totals."""
+"""Finds the table in a grid of cells: its header below any title, and which of its columns are in use."""
 
-import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any
 
-import numpy as np
-
-from rulegen.data.cells import Column, cells_of, is_arrow_text, levels_of, take, text_array
+from rulegen.data.cells import Column, is_blank, levels_of
 from rulegen.data.dates import read_date
 from rulegen.data.frames import unnamed_columns
 from rulegen.data.gaps import NO_NUMBER
 from rulegen.data.numbers import UNREADABLE, read_number
 from rulegen.data.options import DataOptions
-from rulegen.data.table import Table, check_names, check_width, counted, name_key, numbered_name, quoted
+from rulegen.data.table import check_names, check_width, name_key, numbered_name, quoted
 from rulegen.errors import RulegenError
-from rulegen.rules.flat import Array
-from rulegen.rules.schema import Schema, is_null, text_of
+from rulegen.rules.schema import Schema
+from rulegen.rules.wording import counted
 
 Row = Sequence[str]
 
@@ -27,9 +22,6 @@ TOP_ROWS = 200
 """The rows that are looked at to find the header."""
 
 _MOST_TITLE_ROWS = 30
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaa?le?|somme|итого|合计|合計)\W*", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -190,94 +182,6 @@ def _is_header(head: list[str], body: list[list[str]], known: set[str], schema: 
 
 def without_spare(columns: list[Column], layout: Layout, label: str) -> list[Column]:
     for position in sorted(layout.spare):
-        if filled := [cell for cell in levels_of(columns[position]).cells if not _is_blank(cell)]:
+        if filled := [cell for cell in levels_of(columns[position]).cells if not is_blank(cell)]:
             raise RulegenError(f"Column {position + 1} of {label} has no name, but holds {quoted(filled[0])}. Name it.")
     return [column for position, column in enumerate(columns) if position not in layout.spare]
-
-
-def tidied(batches: Iterable[Table]) -> Iterator[Table]:
-    """The batches without the rows that are no data: blank ones, the header again, and a total at the end."""
-    held: Table | None = None
-    notes: tuple[str, ...] = ()
-    for batch in map(_without_filler, batches):
-        if not len(batch) and held is not None:
-            notes += batch.notes
-            continue
-        if held is not None and len(held):
-            yield held
-        elif held is not None:
-            notes = held.notes + notes
-        held, notes = replace(batch, notes=notes + batch.notes), ()
-    if held is not None:
-        yield _without_total(replace(held, notes=held.notes + notes))
-
-
-def _is_blank(cell: Any) -> bool:
-    return is_null(cell) or (isinstance(cell, str) and not cell.strip())
-
-
-def _rows_where(table: Table, wanted: Sequence[str]) -> Array:
-    """The rows whose cells are these, padding aside. Each column is searched only where the earlier ones matched."""
-    rows = _rows_holding(table.columns[0], wanted[0])
-    for column, text in zip(table.columns[1:], wanted[1:], strict=True):
-        if len(rows):
-            rows = rows[_rows_holding(take(column, rows), text)]
-    return rows
-
-
-def _rows_holding(column: Column, text: str) -> Array:
-    if isinstance(column, np.ndarray):  # Numbers that are already parsed.
-        return np.flatnonzero(column[:0] if text else np.isnan(column))
-    if is_arrow_text(column):
-        import pyarrow.compute as pc
-
-        matches = pc.equal(pc.ascii_trim_whitespace(column), text_array([text])[0])
-        return np.from_dlpack(pc.indices_nonzero(matches)).astype(np.intp)
-    levels = levels_of(column)
-    same = [text_of(cell).strip() == text for cell in levels.cells]
-    return np.flatnonzero(levels.spread(same, False, bool) if any(same) else [])
-
-
-def _without_filler(table: Table) -> Table:
-    if len(table.names) < 2 or not len(table):
-        return table
-    blank = _rows_where(table, [""] * len(table.names))
-    headers = blank[:0] if table.headerless else _rows_where(table, table.names)
-    if not len(blank) and not len(headers):
-        return table
-    notes = [f"Skipped {counted(len(blank), 'empty row')}."] * bool(len(blank))
-    notes += [f"Skipped {counted(len(headers), 'row')} repeating the header."] * bool(len(headers))
-    kept = np.delete(np.arange(len(table)), np.concatenate([blank, headers]))
-    return replace(table.take(kept), notes=(*table.notes, *notes))
-
-
-def _without_total(table: Table) -> Table:
-    """Drops a last row that has only a word such as "Total" and numbers, or only the sums of its columns."""
-    if len(table) < 3 or len(table.names) < 2:
-        return table
-    last = [cells_of(column, slice(-1, None))[0] for column in table.columns]
-    texts = {j: text_of(cell).strip() for j, cell in enumerate(last) if not _is_blank(cell)}
-    words = [j for j, text in texts.items() if read_number(text) == UNREADABLE and text not in NO_NUMBER]
-    has_blanks = len(texts) < len(last)
-    if len(words) == 1 and _TOTAL.fullmatch(texts[words[0]]):
-        is_category = cells_of(table.columns[words[0]]).count(last[words[0]]) > 1
-        is_total = not is_category and (has_blanks or any(_is_sum(table.columns[j], texts[j]) for j in texts))
-    else:
-        is_total = (
-            len(table) > 5 and not words and 0 not in texts and all(_is_sum(table.columns[j], texts[j]) for j in texts)
-        )
-    if not is_total:
-        return table
-    return replace(table.take(np.arange(len(table) - 1)), notes=(*table.notes, "Skipped the last row, a total."))
-
-
-def _is_sum(column: Column, text: str) -> bool:
-    """Whether a column's last cell is the sum of two or more above it, in either style of writing numbers."""
-    levels = levels_of(take(column, np.arange(len(column) - 1)))
-    readings = np.array([read_number(text_of(cell).strip()) for cell in levels.cells], np.float64).reshape(-1, 2)
-    counts = levels.counts()
-    with np.errstate(all="ignore"):
-        return any(
-            total and math.isclose(np.nansum(parts * counts), total, rel_tol=1e-3) and counts[abs(parts) > 0].sum() > 1
-            for total, parts in zip(read_number(text), readings.T, strict=True)
-        )

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from rulegen.data import triage
-from rulegen.data.cells import Column, take
+from rulegen.data.cells import Column, holds_durations, take
 from rulegen.data.dataset import Dataset
 from rulegen.data.frames import as_column
 from rulegen.data.gaps import Gaps
 from rulegen.data.infer import Typed, type_column
 from rulegen.data.leaks import find_leaks
 from rulegen.data.options import DataOptions
-from rulegen.data.table import Table, counted, listed
+from rulegen.data.table import Table, listed, quoted
 from rulegen.data.target import read_target, read_weights
 from rulegen.errors import RulegenError
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import Schema
+from rulegen.rules.wording import counted
 from rulegen.threads import thread_map
 
 THREADED_ROWS = 100_000
@@ -49,6 +50,11 @@ def prepare(
     """Types and encodes a training table. `y` and `weights` may be given apart from it, one value for each row."""
     if not len(table) or not table.names:
         raise RulegenError("The table has no rows.")
+    if len(table.names) == 1 and y is None and not table.syntax.typed and len(table.names[0].split()) > 1:
+        raise RulegenError(
+            f"The table has just one column, {quoted(table.names[0])}. "
+            "If spaces separate its cells, pass --delimiter space."
+        )
     gaps = Gaps(options.na, question_mark=not table.syntax.marks_gaps)
     name, column = target_column(table, options.target, y)
     roles = _roles(table, options, name)
@@ -161,6 +167,10 @@ def _features(
 
     def examine(name: str) -> tuple[Typed | None, str | None]:
         column, sifted = table.column(name), sift and name not in roles.kept
+        if holds_durations(column) and name not in roles.wanted:
+            if sifted:
+                return None, triage.DURATIONS
+            raise RulegenError(f"Column {name!r} holds durations. Convert them to numbers, such as of days.")
         if sifted and (reason := triage.plainly_identifies_rows(column, gaps)):
             return None, reason
         typed = type_column(table, name, column, gaps, roles.wanted.get(name, ""), roles.orders.get(name, ()))

@@ -141,7 +141,3 @@ def quoted(cell: object) -> str:
 def one_line(error: object) -> str:
     """A library's message, fit to end a sentence of ours."""
     return " ".join(str(error).split())[:150].rstrip(".")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -13,10 +13,21 @@ from rulegen.rules.flat import Array
 from rulegen.rules.schema import Feature
 
 EMPTY, CONSTANT, ROW_NUMBER = "empty", "constant", "a row number"
+DURATIONS = "durations, which need converting to numbers"
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
 _ID_LAST = {"id", "pid", "uid", "uuid", "guid", "key", "no", "nr", "number", "num", "code", "ref", "serial", "#"}
 _ID_WHOLE = {"index", "idx", "row", "rowid", "rownames", "order", "unnamed", "instant", "obs", "record", "phone"}
+_ID_JOINED = re.compile(r"(?!.*(aid|bid|oid|uid|acid|lipid|rapid|valid|solid|humid|covid|grid|hybrid)$)[a-z]{3,}id")
+"""Such as `memberid`, but not `prepaid`, `maxbid` or `lipid`."""
+_UNREAD_FORMS = {
+    "times of day, which need converting to numbers": re.compile(r"[0-9]{1,2}(:[0-9]{2}){1,2}( ?[ap]m)?", re.I),
+    "months, which need a day to be dates": re.compile(r"(19|20)[0-9]{2}[-/](0[1-9]|1[0-2])"),
+    "numbers with a unit, which needs removing": re.compile(
+        r"-?[0-9][0-9.,]*( [^\W\d]{1,6}|[a-z]{1,3}| ?°[CF])(/\w+)?"
+    ),
+}
+"""Measurements that are read as text, and so seldom repeat. To call them ids would hide what the user can put right."""
 _LEAST_NAMED, _LEAST_TEXT, _LEAST_MOSTLY, _LEAST_NUMBERED = 5, 10, 50, 100
 """The rows needed to call a column an id: if its name says so, if no text repeats, if few do, if it counts rows."""
 
@@ -60,7 +71,7 @@ def is_named_as_id(name: str) -> bool:
     words = [word.lower() for word in _WORDS.findall(name)]
     if not words:
         return False
-    if len(words) == 1 and (words[0] in _ID_WHOLE or re.fullmatch("(customer|user|client|order|person)id", words[0])):
+    if len(words) == 1 and (words[0] in _ID_WHOLE or _ID_JOINED.fullmatch(words[0])):
         return True
     return words[-1] in _ID_LAST or words[0] == "id"
 
@@ -81,6 +92,9 @@ def _text_identifier(feature: Feature, codes: Array, declared: bool) -> str | No
 
 
 def _description(sample: Sequence[object], novel: float) -> str:
+    for form, pattern in _UNREAD_FORMS.items():
+        if all(pattern.fullmatch(str(value)) for value in sample):
+            return form
     words = sum(len(str(value).split()) for value in sample) / len(sample)
     return "free text" if words > 5 else "names" if words >= 2 else "an id" if novel > 0.9 else "nearly all different"
 

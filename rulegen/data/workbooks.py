@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Any
 
-from rulegen.data.layout import TOP_ROWS, find_layout, tidied, without_spare
+from rulegen.data.filler import tidied
+from rulegen.data.layout import TOP_ROWS, find_layout, without_spare
 from rulegen.data.limits import MOST_SHEET_CELLS
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source

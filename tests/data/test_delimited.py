@@ -62,6 +62,8 @@ SAME = {
     "trailing separator on rows only": TOP + "\n" + REST.replace("\n", ",\n"),
     "trailing separator on the header only": TOP + ",\n" + REST,
     "total": CLEAN + "Total,1236713.5,101,,\n",
+    "total and average": CLEAN + "Total,1236713.5,101,,\nAverage,247342.7,20.2,,\n",
+    "total and source": CLEAN + "Total,1236713.5,101,,\n,,,,\nSource: our accounts,,,,\n",
     "bare sums": CLEAN + ",1236713.5,101,,\n",
     "footnote": CLEAN + "\n(6 rows)\n",
     "joined files": csv_text([HEADER, *ROWS[:3], HEADER, *ROWS[3:]]),
@@ -88,7 +90,9 @@ def test_the_clean_file(tmp_path, any_size):
     assert (dataset.schema.table, dataset.schema.classes) == ("table", ("no", "yes"))
 
 
-@pytest.mark.parametrize("name", ["blank rows", "title", "total", "bare sums", "footnote", "joined files"])
+@pytest.mark.parametrize(
+    "name", ["blank rows", "title", "total", "total and source", "bare sums", "footnote", "joined files"]
+)
 def test_no_row_is_skipped_silently(tmp_path, name):
     notes = prepared(saved(tmp_path, SAME[name])).notes
     assert notes[0].startswith("Skipped")

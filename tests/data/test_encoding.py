@@ -156,3 +156,13 @@ def test_labels_for_scoring(tmp_path):
 def test_no_rows_encode_to_no_rows():
     schema = random_model(0).schema
     assert everything([], schema).rows == 0
+
+
+def test_percentages_are_refused_where_training_may_have_had_fractions(tmp_path):
+    def rates(trained):
+        schema = prepared(saved(tmp_path, f"rate,y / {trained},a / 0,b")).schema
+        return encode(read_table(saved(tmp_path, "rate,y / 12%,a"), schema=schema), schema, [0]).columns[0].tolist()
+
+    assert rates("30") == rates("30.5%") == [12]
+    with pytest.raises(RulegenError, match="'12%' in 'rate' is a percentage"):
+        rates("0.3")

@@ -220,3 +220,53 @@ def test_long_columns_read_as_short_ones_do_in_any_row_order(tmp_path):
     assert from_file.schema.set_aside == from_lists.schema.set_aside == (("id", "an id"),)
     assert from_file.schema.features == from_lists.schema.features
     assert prepared(saved(tmp_path, csv_text([list(makers), *sorted(rows)]))).schema == from_file.schema
+
+
+@pytest.mark.parametrize("first", [2**53, 12345678901234567890123])
+def test_whole_numbers_that_doubles_cannot_tell_apart_are_codes(tmp_path, first):
+    cells = [first + row % 2 for row in range(20)]
+    frame = pd.DataFrame({"x": cells, "y": ["a", "b"] * 10})
+    for dataset in (with_column(tmp_path, cells), prepared(frame)):
+        assert list(map(int, values(dataset, "x"))) == cells
+        assert any("too many digits" in note for note in dataset.notes)
+
+
+def test_times_in_nanoseconds_stay_numbers(tmp_path):
+    cells = [1_700_000_000_123_456_789 + row * 10**9 for row in range(20)]
+    assert with_column(tmp_path, cells).schema.feature("x").kind == "number"
+
+
+def test_percentages_among_fractions_are_refused(tmp_path):
+    with pytest.raises(RulegenError, match="mixes % and fractions"):
+        with_column(tmp_path, ["25%", "0.3", "40%", "0.15"])
+    assert values(with_column(tmp_path, ["25%", "0", "30", "0.5"]), "x") == [25, 0, 30, 0.5]
+
+
+@pytest.mark.parametrize(("name", "is_id"), [("memberid", True), ("EMPID", True), ("prepaid", False), ("lipid", False)])
+def test_a_name_that_ends_in_id(tmp_path, name, is_id):
+    dataset = with_column(tmp_path, range(5_000, 9_000, 97), name)
+    assert dataset.schema.set_aside == (((name, "an id"),) if is_id else ())
+
+
+@pytest.mark.parametrize(("form", "reason"), [("08:{}", "times of day"), ("20{}-03", "months"), ("{} kg", "numbers")])
+def test_measurements_that_are_read_as_text_are_not_called_ids(tmp_path, form, reason):
+    dataset = with_column(tmp_path, map(form.format, range(10, 30)))
+    assert dict(dataset.schema.set_aside)["x"].startswith(reason)
+
+
+def test_cells_separated_by_spaces_are_not_taken_for_one_column(tmp_path):
+    path = saved(tmp_path, "x y / 1 a / 2 b")
+    with pytest.raises(RulegenError, match="--delimiter space"):
+        prepared(path)
+    assert values(prepared(path, delimiter="space"), "x") == [1, 2]
+
+
+def test_na_among_booleans_is_a_gap(tmp_path):
+    assert values(with_column(tmp_path, ["TRUE", "FALSE", "NA"]), "x") == [True, False, None]
+
+
+def test_durations_are_never_taken_for_categories():
+    frame = pd.DataFrame({"wait": pd.to_timedelta([1, 2, 1, 2], "D"), "x": [1, 2, 3, 4], "y": list("abab")})
+    assert dict(prepared(frame).schema.set_aside)["wait"].startswith("durations")
+    with pytest.raises(RulegenError, match="'wait' holds durations"):
+        prepared(frame, triage=False)
