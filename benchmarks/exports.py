@@ -27,8 +27,14 @@ from rulegen.verify.programs import Program
 SIZES = {"tree": (1, 200), "large tree": (1, 2000), "forest": (20, 200)}
 """Trees, and leaves in each."""
 
-ROWS, SQL_ROWS = 10_000, 200_000
+ROWS, SQL_ROWS = 10_000, 100_000
 """Enough rows that the processor cannot learn their branches by heart."""
+
+C50PY_ROWS = 3_000
+"""It learns in pure Python, so its tree is grown on a sample."""
+
+FOREST_ROWS = 1_000
+"""Few, since the very large forest is there to time its compilation."""
 
 C_TIMER = """
 #include <stdio.h>
@@ -121,7 +127,7 @@ def large_forest(corpus):
     from rulegen.data import plain_rows, read_table
 
     model = rulegen.fit(corpus / "adult.csv", algo="forest", trees=100, min_leaf=1)
-    rows = plain_rows(read_table(corpus / "adult.csv"), model.ast.schema, model.ast.used)[:ROWS]
+    rows = plain_rows(read_table(corpus / "adult.csv"), model.ast.schema, model.ast.used)[:FOREST_ROWS]
     judge = Judge(model.ast)
     for language in ("python", "javascript", "c", "java", "go", "rust"):
         program, start = Program(load_target(language)), time.perf_counter()
@@ -133,8 +139,8 @@ def large_forest(corpus):
             "language": language,
             "export s": round(exported - start, 1),
             "MB": round(len(case.code) / 1e6, 1),
-            f"compile and run {ROWS:,} rows s": round(time.perf_counter() - exported, 1),
-            "rows that differ": ROWS - sum(map(judge.agrees, judge.answers(case.rows), answers)),
+            f"compile and run {FOREST_ROWS:,} rows s": round(time.perf_counter() - exported, 1),
+            "rows that differ": FOREST_ROWS - sum(map(judge.agrees, judge.answers(case.rows), answers)),
         }
 
 
@@ -173,7 +179,7 @@ def _python_times(model, code, peer_code, rows, columns):
         lambda: list(map(score, vectors)),
         lambda: list(map(score, map(encode, rows))),
     )
-    return [best_time(call, 9, 1.0) for call in calls]
+    return [best_time(call, 9, 0.4) for call in calls]
 
 
 def _c_times(model, code, peer_code, rows, columns):
@@ -219,7 +225,7 @@ def _sql_peers(table, x, y):
     from sklearn.preprocessing import OneHotEncoder
 
     texts = [column for column in x if _is_text(x[column])]
-    tree = C5Classifier(categorical_features=texts or None).fit(x[:6000], y[:6000])
+    tree = C5Classifier(categorical_features=texts or None).fit(x[:C50PY_ROWS], y[:C50PY_ROWS])
     flat = tree.to_sql(f'"{table}"')
     leaves = flat.count("WHEN") // 2
     yield f"tree of {leaves}", 1, leaves, "c50py", lambda dialect: (flat, "prediction")
@@ -233,4 +239,4 @@ def _sql_peers(table, x, y):
 
 def _query_time(engine, sql, column):
     query = f"SELECT MAX({column}) FROM ({sql.strip().removesuffix(';')}\n) AS scored"
-    return round(warm_time(lambda: engine.execute(query).fetchall(), 3, 3.0), 3)
+    return round(warm_time(lambda: engine.execute(query).fetchall(), 3, 0.5), 3)

@@ -50,17 +50,24 @@ class Database:
     def columns(self, sql: str) -> list[str]:
         """The names of a query's columns. Give it `LIMIT 0`, since the query is run."""
         with self.errors():
-            cursor = self.connection if self.dialect == "duckdb" else self.connection.cursor()
+            cursor = self._cursor()
             cursor.execute(sql)
             return [column[0] for column in cursor.description]
+
+    def folded(self, name: str) -> str:
+        """Two quoted names are one column if they fold alike."""
+        return name if self.dialect == "postgres" else name.lower()
 
     def errors(self) -> AbstractContextManager[None]:
         """A context in which the driver's errors become one line without the password."""
         return _reported(self.dialect, self.secrets, "The query failed")
 
-    def _rows(self, sql: str, size: int) -> Iterator[Sequence[Any]]:
+    def _cursor(self) -> Any:
         # A DuckDB cursor is another connection, which would not see this one's views.
-        cursor = self.connection if self.dialect == "duckdb" else self.connection.cursor()
+        return self.connection if self.dialect == "duckdb" else self.connection.cursor()
+
+    def _rows(self, sql: str, size: int) -> Iterator[Sequence[Any]]:
+        cursor = self._cursor()
         if self.dialect == "postgres":
             yield from cursor.stream(sql)
             return

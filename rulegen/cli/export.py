@@ -7,7 +7,7 @@ import typer
 
 from rulegen.api import load
 from rulegen.cli.flags import Member, ModelFile
-from rulegen.cli.terminal import check_outputs, deliver
+from rulegen.cli.terminal import check_outputs, deliver, notes
 from rulegen.errors import RulegenError
 from rulegen.export import export, export_for
 from rulegen.export.options import FORMS
@@ -79,6 +79,17 @@ def command(
     to = to or ("sql" if dialect else None)
     named = output is not None and str(output) != "-"
     deliver(export_for(model, output, to, **options) if output and named else export(model, to, **options), output)
+    notes(style_notes(model))
+
+
+def style_notes(model: RuleModel) -> list[str]:
+    features = (model.schema.features[position] for position in model.used)
+    plain = {"number": "numbers such as 1234.5", "date": "dates as YYYY-MM-DD"}
+    return [
+        f"{feature.name}: an export reads only {plain[feature.kind]}. Text in the training file's style is missing."
+        for feature in features
+        if feature.style
+    ]
 
 
 def renames(pairs: list[str] | None, model: RuleModel) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from rulegen.api import load
-from rulegen.cli.export import Dialect, Renames, Template, renames
+from rulegen.cli.export import Dialect, Renames, Template, renames, style_notes
 from rulegen.cli.flags import FILE_FLAGS, ModelFile, OptionalDataFile, with_flags
 from rulegen.cli.progress import progress
 from rulegen.cli.terminal import notes, say
@@ -51,7 +51,7 @@ def command(
     if data is not None:
         cells = read_table(data, DataOptions(**reading), model.schema)
         rows = plain_rows(cells, model.schema, model.used)
-        notes(cells.notes)
+        notes([*cells.notes, *style_notes(model)])
     with progress("Making probes") as status:
         report = verify(
             model,
@@ -66,21 +66,28 @@ def command(
             most_probes=probes,
             on_start=lambda target: status(f"Running {target}"),
         )
-    say(map(harmless, _lines(report)))
+    say(map(harmless, report_lines(report)))
     if report.wrong:
         raise typer.Exit(1)
     if report.unchecked and "all" not in (to or ()):
         raise typer.Exit(NOT_CHECKED)
 
 
-def _lines(report: Report) -> Iterator[str]:
+def report_lines(report: Report) -> Iterator[str]:
     probes = report.probes
     reach = "every leaf" if probes.reached == probes.leaves else f"{probes.reached:,} of {probes.leaves:,} leaves"
-    why = "; --probes N makes more" if probes.sampled else "; no row was found for the rest" * (reach != "every leaf")
-    yield f"{counted(len(probes.rows), 'probe')} made from the model, reaching {reach}{why}."
+    if probes.sampled:
+        reach += "; --probes N makes more"
+    elif probes.reached < probes.leaves:
+        reach += "; no row was found for the rest"
+    yield f"{counted(len(probes.rows), 'probe')} made from the model, reaching {reach}."
     titles = [f"{result.target} on {result.where}" if result.where else result.target for result in report.results]
     for title, result in zip(titles, report.results, strict=True):
         yield f"{title:{max(map(len, titles))}}  {_verdict(result)}"
+        if result.left_out:
+            yield f"  {result.left_out:,} left out: within a spreadsheet's rounding of an oblique boundary."
+        if result.altered:
+            yield f"  {counted(result.altered, 'row')} altered to fit the target's types, which changed the answer."
         for difference in result.differences:
             yield f"  {difference.place}: " + ", ".join(f"{name} = {cell!r}" for name, cell in difference.row.items())
             yield f"    model:  {_answer(difference.expected, difference.got)}"

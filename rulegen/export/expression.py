@@ -23,6 +23,8 @@ from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import text_of
 
 _MOST_PACKED_COLUMNS = 200
+"""Past this many trees, several share a column, since engines limit the columns of a query."""
+
 _PAIRWISE = 4
 """Up to this many values are compared each with each."""
 

@@ -15,6 +15,9 @@ from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell, text_of
 MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
 """How an export numbers a column's categories, where it looks each row's up once."""
 
+_CATEGORY_TYPES = {bool: "boolean", int: "integer", date: "day"}
+_NOT_A_WORD = re.compile(r"[-+0-9][-+0-9.e]*$|(true|false|none|nan|nat|<na>|-?inf)$", re.I)
+
 
 @dataclass(frozen=True, eq=False)
 class Input:
@@ -59,17 +62,15 @@ class Input:
         return ", ".join(shown) + (f" and {len(feature.values) - 4:,} more" if len(feature.values) > 4 else "")
 
 
-_NOT_A_WORD = re.compile(r"[-+0-9][-+0-9.e]*$|(true|false|none|nan|nat|<na>|-?inf)$", re.I)
-
-
 def value_type(feature: Feature) -> str:
     if feature.kind != "category":
         return feature.kind
-    return (
-        {bool: "boolean", int: "integer", date: "day"}.get(type(feature.values[0]), "text")
-        if feature.values
-        else "text"
-    )
+    return _CATEGORY_TYPES.get(type(feature.values[0]), "text") if feature.values else "text"
+
+
+def has_numerals(feature: Feature) -> bool:
+    """Whether some category is a number or spells one, so that a column of floats could hold it."""
+    return any(PLAIN_NUMBER.fullmatch(text_of(value)) for value in feature.values)
 
 
 def marked_values(feature: Feature, literals: Literals) -> list[str]:

@@ -70,7 +70,8 @@ class Literals:
         if float(number).is_integer() and abs(number) < 2**31:
             return str(self._spelling["whole"].format(int(number)))
         digits = self._digits(float(number))
-        return digits if math.isfinite(number) and len(digits) < 16 else self.double(number)
+        short = math.isfinite(number) and len(digits) < 16 and "e" not in digits
+        return digits if short else self.double(number)
 
     def double(self, number: float) -> str:
         """A number that is itself a float64."""

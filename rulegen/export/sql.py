@@ -6,9 +6,9 @@ from typing import Any
 
 from rulegen.errors import RulegenError
 from rulegen.export.conditions import Clause
-from rulegen.export.expression import Calculation, Named, Outputs
+from rulegen.export.expression import Calculation, Named, Outputs, table_columns
 from rulegen.export.forks import Forks
-from rulegen.export.inputs import Input, inputs_of, marked_values, value_type
+from rulegen.export.inputs import Input, has_numerals, inputs_of, marked_values, value_type
 from rulegen.export.options import ExportOptions
 from rulegen.export.scoring import summary
 from rulegen.export.targets import Target, find_target
@@ -23,6 +23,7 @@ _FEW_TESTS = 12
 """Up to this many, a category is read where it is tested and needs no layer."""
 
 _MOST_REPEATED = 100_000_000
+"""Characters, where each output column needs its own copy of the layers."""
 
 _MANY_TESTS = 5_000
 """Above this, a planner that copies a column's reading into each test spends longer than the copies save."""
@@ -51,9 +52,18 @@ class Dialect:
         return self.reading(column, feature).replace(BREAK, "\n")
 
     def reading(self, column: str, feature: Feature) -> str:
+        """As `read`, with a BREAK for each new line."""
         patterns = self.target["read"]
-        pattern = (patterns.get(value_type(feature)) or patterns["text"]).strip().replace("\n", BREAK)
-        read: str = pattern.format(x=column, text=patterns["cast_to_text"].format(x=column))
+
+        def spelt(name: str, **parts: str) -> str:
+            return str(patterns[name].strip().replace("\n", BREAK).format(**parts))
+
+        text = spelt("cast_to_text", x=column)
+        if value_type(feature) == "day":
+            column = text = spelt("day", x=column, text=text, is_dated=spelt("is_dated", x=column))
+        elif "numerals" in patterns and has_numerals(feature):
+            column = text = spelt("numerals", x=column, text=text)
+        read = spelt("text" if feature.kind == "category" else feature.kind, x=column, text=text)
         for marker in marked_values(feature, self.target.literals):
             read = f"NULLIF({read}, {marker})"
         return read
@@ -125,23 +135,16 @@ def expressions(
 
 def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str, Any]:
     dialect, inputs, form = Dialect(target), inputs_of(model, target, options.rename), options.form
-    _check(target, options, list(inputs.values()))
+    _check_options(options)
+    _check_names(model, target, options.rename, list(inputs.values()))
     table = dialect.table(options.table) if options.table else None
     bare = form == "expression"
     hidden = not table and any(re.fullmatch(target["hidden_in_subquery"], c.name, re.I) for c in inputs.values())
     query = Query(model, target, inputs, layered=not bare or (target["scalar_subquery"] and not hidden))
     query.read((f"{table}." if table else "") if bare else "t.", {})
     outputs = query.outputs(options.proba, options.rule).named(model, target, query.columns)
-    target.check_limit("columns", sum(map(len, query.layers)) + len(outputs), "columns")
-    if target["layers"] == "subquery":
-        size = len(outputs) * sum(len(column.expression) for layer in query.layers for column in layer)
-        if len(outputs) > 1 and size > _MOST_REPEATED:
-            raise RulegenError(
-                f"Portable SQL repeats its working for each of {len(outputs):,} columns, which passes the limit of "
-                f"{_MOST_REPEATED:,} characters. Name a --dialect."
-            )
+    _check_size(target, [column for layer in query.layers for column in layer], outputs)
     outputs = [output._replace(name=_alias(output.name, dialect)) for output in outputs]
-    view = options.name or f"{(options.table or model.schema.table)[:50]}_scored"
     source = _dbt_source(options.table or model.schema.table, bool(options.table)) if form == "dbt" else table
 
     def finished(columns: list[Named]) -> list[Named]:
@@ -155,9 +158,7 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         "dialect": target.name if target.name != "sql" else "portable",
         "form": form,
         "source": source or dialect.identifier(model.schema.table),
-        "view": (dialect.table if options.name or options.table else dialect.identifier)(view)
-        if form == "view"
-        else "",
+        "view": _view_name(model, dialect, options) if form == "view" else "",
         "layers": list(map(finished, query.layers)),
         "outputs": finished(outputs),
         "aliased": f",{BREAK}".join(f"{output.expression} AS {output.name}" for output in finished(outputs)),
@@ -170,18 +171,42 @@ def _count_tests(model: RuleModel) -> int:
     return sum(len(tree.conditions.kind) for tree in model.members)
 
 
-def _check(target: Target, options: ExportOptions, inputs: list[Input]) -> None:
+def _check_options(options: ExportOptions) -> None:
     if options.form == "expression" and (options.proba or options.rule):
         raise RulegenError("An expression is the prediction alone. --proba and --rule need another --form.")
     if options.name and options.form != "view":
         raise RulegenError("In SQL, --name names the view, so it needs --form view.")
-    seen: dict[str, str] = {}
+
+
+def _check_names(model: RuleModel, target: Target, rename: Mapping[str, str], inputs: list[Input]) -> None:
+    """An engine that ignores case would read `a` from a column `A`, even if the model makes no use of that one."""
+    fold = str if target["case_sensitive"] else str.lower
+    used = {column.feature.name for column in inputs}
+    kept = [name for name in table_columns(model) if name not in used and name not in rename]
+    taken = {fold(name): name for name in kept}
     for column in inputs:
-        other = seen.setdefault(column.name if target["case_sensitive"] else column.name.lower(), column.feature.name)
-        if other != column.feature.name:
-            raise RulegenError(
-                f"{target.name} cannot tell the columns {other!r} and {column.feature.name!r} apart. --rename one."
-            )
+        own, other = column.feature.name, taken.get(fold(column.name))
+        if other is not None and (other in used or own not in rename):
+            raise RulegenError(f"{target.name} cannot tell the columns {other!r} and {own!r} apart. --rename one.")
+        taken[fold(column.name)] = own
+
+
+def _check_size(target: Target, working: list[Named], outputs: list[Named]) -> None:
+    columns = [*working, *outputs]
+    target.check_limit("columns", len(columns), "columns")
+    target.check_limit("arms", max(column.expression.count(" THEN ") for column in columns), "WHENs in one expression")
+    repeated = target["layers"] == "subquery" and len(outputs) > 1
+    if repeated and len(outputs) * sum(len(column.expression) for column in working) > _MOST_REPEATED:
+        raise RulegenError(
+            f"Portable SQL repeats its working for each of {len(outputs):,} columns, which passes the limit of "
+            f"{_MOST_REPEATED:,} characters. Name a --dialect."
+        )
+
+
+def _view_name(model: RuleModel, dialect: Dialect, options: ExportOptions) -> str:
+    """A dot parts schema from name only in what the user gave, not in the training file's name."""
+    name = options.name or f"{(options.table or model.schema.table)[:50]}_scored"
+    return dialect.table(name) if options.name or options.table else dialect.identifier(name)
 
 
 def _alias(name: str, dialect: Dialect) -> str:

@@ -1,5 +1,6 @@
 """Runs exports for real, and compares every answer with the model's."""
 
-from rulegen.verify.checks import Difference, Report, Result, verify
+from rulegen.verify.checks import verify
+from rulegen.verify.report import Difference, Report, Result
 
 __all__ = ["Difference", "Report", "Result", "verify"]

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from rulegen.data import plain_rows, read_table
+from rulegen.errors import RulegenError
 from rulegen.rules.flat import Array
 from rulegen.rules.interpret import Answer
 from rulegen.rules.model import RuleModel
@@ -46,13 +48,17 @@ class Case:
 class Judge:
     """Holds exports to the batch runtime, which is what `rulegen predict` runs."""
 
-    def __init__(self, model: RuleModel) -> None:
-        self.model, self._predictor = model, Predictor(model)
+    def __init__(self, model: RuleModel, styled: bool = False) -> None:
+        """Rows are `styled` if their numbers and dates may still be written as in the training file."""
+        self.model, self._predictor, self._styled = model, Predictor(model), styled
         leaves = (np.abs(tree.leaves.scores).max(initial=0) for tree in model.members)
         self._slack = 1e-300 if model.schema.classes else _NEGLIGIBLE * float(max(leaves))
 
     def predictions(self, rows: Sequence[Row]) -> Predictions:
         features, used = self.model.schema.features, set(self.model.used)
+        if rows and self._styled and any(features[at].style for at in used):
+            # The model reads text such as 1.234,5 the way that its training file wrote it. No export does.
+            rows = plain_rows(read_table(list(rows), schema=self.model.schema), self.model.schema, self.model.used)
         columns = [_encoded(feature, rows if at in used else ()) for at, feature in enumerate(features)]
         return self._predictor.predict(columns, len(rows), proba=bool(self.model.schema.classes))
 
@@ -81,6 +87,17 @@ class Judge:
         return isinstance(got, int | float | Decimal) and math.isclose(
             expected, got, rel_tol=TOLERANCE, abs_tol=self._slack
         )
+
+
+def answer_of(model: RuleModel, outputs: Sequence[Any]) -> Answer:
+    """The columns that an export adds: the prediction, then perhaps probabilities, then perhaps the rule id."""
+    if not outputs:
+        raise RulegenError("It adds no column to the table.")
+    prediction, *rest = outputs
+    classes = len(model.schema.classes)
+    has_rule = len(rest) > classes or (len(rest) == 1 and (classes > 1 or isinstance(rest[0], int)))
+    rule = (rest.pop() or 0) if has_rule and not model.is_ensemble else None
+    return Answer(prediction, tuple(rest), rule)
 
 
 def used_features(model: RuleModel) -> list[Feature]:

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from rulegen.database import Database, MissingDriver, connect, dialect_of
 from rulegen.errors import RulegenError, did_you_mean
@@ -17,14 +17,15 @@ from rulegen.export.sql import Dialect
 from rulegen.export.targets import Target, dialect_names, find_target, load_target, target_names
 from rulegen.rules.interpret import Answer
 from rulegen.rules.model import RuleModel
-from rulegen.verify.answers import Case, Judge, NotChecked, Row, used_features
-from rulegen.verify.engines import Embedded, Server, Spark, answer_of, run_query, spark_session, statement_over
-from rulegen.verify.probes import Probes, make_probes
+from rulegen.verify.answers import Case, Judge, NotChecked, Row, answer_of, used_features
+from rulegen.verify.engines import Embedded, Server, Spark, run_query, spark_session
+from rulegen.verify.probes import make_probes
 from rulegen.verify.programs import Program
-from rulegen.verify.sheets import Spreadsheet
+from rulegen.verify.report import Report, Result
+from rulegen.verify.sheets import Spreadsheet, clear_of_boundaries
+from rulegen.verify.statements import is_expression, statement_over
 
 DEFAULT_TARGETS = ("python", "sql")
-_DIFFERENCES_KEPT = 3
 
 
 class Runner(Protocol):
@@ -32,61 +33,6 @@ class Runner(Protocol):
         """The rows as they will be given to the export, and so also to the model."""
 
     def run(self, cases: Sequence[Case]) -> list[list[Answer]]: ...
-
-
-@dataclass(frozen=True)
-class Difference:
-    place: str
-    """Such as "row 12", counting from 1, or "probe 7"."""
-    row: Row
-    expected: Answer
-    got: Answer
-
-
-@dataclass
-class Result:
-    target: str
-    where: str = ""
-    """The engine or the table, if the target does not say."""
-    status: Literal["agrees", "differs", "failed", "not checked"] = "agrees"
-    reason: str = ""
-    rows: int = 0
-    probes: int = 0
-    differing: int = 0
-    differences: list[Difference] = field(default_factory=list)
-    """The first few."""
-
-    def compare(self, judge: Judge, rows: Sequence[Row], answers: Sequence[Answer], probes: bool = False) -> None:
-        before = self.probes if probes else self.rows
-        for number, (row, expected, got) in enumerate(zip(rows, judge.answers(rows), answers, strict=True), before + 1):
-            if not judge.agrees(expected, got):
-                self.status, self.differing = "differs", self.differing + 1
-                if len(self.differences) < _DIFFERENCES_KEPT:
-                    self.differences.append(
-                        Difference(f"{'probe' if probes else 'row'} {number:,}", row, expected, got)
-                    )
-        self.probes, self.rows = (before + len(rows), self.rows) if probes else (self.probes, before + len(rows))
-
-
-@dataclass(frozen=True)
-class Report:
-    results: list[Result]
-    probes: Probes
-
-    @property
-    def wrong(self) -> bool:
-        """Whether some export gave another answer, or would not run."""
-        return any(result.status in ("differs", "failed") for result in self.results)
-
-    @property
-    def unchecked(self) -> list[str]:
-        """The targets that ran nowhere."""
-        ran = {result.target for result in self.results if result.status != "not checked"}
-        return list(dict.fromkeys(result.target for result in self.results if result.target not in ran))
-
-    @property
-    def passed(self) -> bool:
-        return not self.wrong and not self.unchecked
 
 
 def verify(
@@ -132,6 +78,12 @@ def runner_for(target: Target, engine: str = "", database: Database | None = Non
         raise NotChecked("give a server with --db" if engine else "rulegen cannot run this dialect")
 
 
+def comparable(model: RuleModel, runner: Runner, rows: Sequence[Row]) -> dict[int, Row]:
+    """The rows as the runner takes them, by number from 1, less any that its arithmetic is too coarse to decide."""
+    numbered = dict(enumerate(runner.adapt(model, rows), 1))
+    return clear_of_boundaries(model, numbered) if isinstance(runner, Spreadsheet) else numbered
+
+
 def fullest(model: RuleModel, target: Target, **options: Any) -> str:
     """The export with every output that the model has."""
     outputs = ExportOptions(proba=bool(model.schema.classes), rule=not model.is_ensemble)
@@ -152,15 +104,14 @@ class _Session:
         if target["lowering"] == "sql":
             engines = [database.dialect] if database else target["engines"] or [""]
         for engine in engines:
-            runner = runner_for(target, engine, database)
-            yield self._attempt(target, engine, partial(self._on_rows, runner))
+            result = Result(target.name, "" if engine == target.name else engine)
+            yield self._attempt(target, result, partial(self._on_rows, runner_for(target, engine, database)))
         if database and table and target["lowering"] == "sql":
             source = Dialect(database.dialect).table(table)
-            columns = self._columns(database, source)
-            yield self._attempt(target, f"table {table}", partial(self._on_table, database, source, columns))
+            run = partial(self._on_table, database, source, *self._columns(database, source))
+            yield self._attempt(target, Result(target.name, f"table {table}", on_table=True), run)
 
-    def _attempt(self, target: Target, where: str, run: Callable[[list[str], Result], None]) -> Result:
-        result = Result(target.name, "" if where == target.name else where)
+    def _attempt(self, target: Target, result: Result, run: Callable[[list[str], Result], None]) -> Result:
         self.on_start(target.name)
         try:
             run(self._exports(target), result)
@@ -184,45 +135,79 @@ class _Session:
         return codes
 
     def _on_rows(self, opening: AbstractContextManager[Runner], codes: list[str], result: Result) -> None:
-        model = self.judge.model
+        judge, model = self.judge, self.judge.model
         with opening as runner:
-            rows, probes = runner.adapt(model, self.rows), runner.adapt(model, self.probes)
+            numbered_rows, numbered_probes = (comparable(model, runner, part) for part in (self.rows, self.probes))
+            rows, probes = list(numbered_rows.values()), list(numbered_probes.values())
+            if not rows and not probes:
+                raise NotChecked("every row lies within rounding of an oblique boundary")
+            result.rows, result.probes = len(rows), len(probes)
+            result.left_out = len(self.rows) + len(self.probes) - len(rows) - len(probes)
+            result.altered = self._count_altered(numbered_rows)
+            # A column of SQL has one type, and a file's text is not the probes' type. A program is built only once.
+            parts = [rows + probes] if isinstance(runner, Program) else [rows, probes]
             for code in codes:
-                # A column of SQL has one type, and a file's text is not the probes' type.
-                parts = [rows, probes] if not isinstance(runner, Program) else [[*rows, *probes]]
                 ran = runner.run([Case(model, code, part, rename=self.rename) for part in parts if part])
                 answers = [answer for part in ran for answer in part]
-                result.rows = result.probes = 0
-                result.compare(self.judge, rows, answers[: len(rows)])
-                result.compare(self.judge, probes, answers[len(rows) :], probes=True)
+                result.compare(judge, "row", numbered_rows, answers[: len(rows)])
+                result.compare(judge, "probe", numbered_probes, answers[len(rows) :])
                 if result.differing:
                     return
 
-    def _columns(self, database: Database, source: str) -> list[str]:
-        names = database.columns(f"SELECT * FROM {source} LIMIT 0")
-        folded = names if database.dialect == "postgres" else [name.lower() for name in names]
+    def _count_altered(self, adapted: Mapping[int, Row]) -> int:
+        given = self.judge.answers([self.rows[number - 1] for number in adapted])
+        return len(adapted) - sum(map(self.judge.agrees, given, self.judge.answers(list(adapted.values()))))
+
+    def _columns(self, database: Database, source: str) -> tuple[list[str], dict[str, int]]:
+        """The table's columns, and the place among them of each feature that is used."""
+        names, places = database.columns(f"SELECT * FROM {source} LIMIT 0"), {}
+        folded = [database.folded(name) for name in names]
         for feature in used_features(self.judge.model):
             name = self.rename.get(feature.name, feature.name)
-            if (name if database.dialect == "postgres" else name.lower()) not in folded:
+            if database.folded(name) not in folded:
                 hint = did_you_mean(name, names)
                 raise RulegenError(f"The table has no column {name!r}.{hint} --rename OLD=NEW maps one.")
-        return names
+            places[feature.name] = folded.index(database.folded(name))
+        return names, places
 
-    def _on_table(self, database: Database, source: str, names: list[str], codes: list[str], result: Result) -> None:
+    def _on_table(
+        self,
+        database: Database,
+        source: str,
+        names: list[str],
+        places: dict[str, int],
+        codes: list[str],
+        result: Result,
+    ) -> None:
         """The export returns each row beside its answer, so the model is given exactly what the engine read."""
-        model, places = self.judge.model, {name.lower(): at for at, name in enumerate(names)}
-        places |= {name: at for at, name in enumerate(names)}
-        wanted = {feature.name: self.rename.get(feature.name, feature.name) for feature in used_features(model)}
-        used = {name: places.get(there, places[there.lower()]) for name, there in wanted.items()}
+        model = self.judge.model
+        judge = Judge(model, styled=True)
         for code in codes:
+            _refuse_repeated_name(database, source, names, code)
             result.rows = 0
             for batch in run_query(database, statement_over(code, source)):
-                rows = [{name: cells[at] for name, at in used.items()} for cells in batch]
-                result.compare(self.judge, rows, [answer_of(model, cells[len(names) :]) for cells in batch])
+                rows = [{name: cells[at] for name, at in places.items()} for cells in batch]
+                answers = [answer_of(model, cells[len(names) :]) for cells in batch]
+                result.compare(judge, "row", dict(enumerate(rows, result.rows + 1)), answers)
+                result.rows += len(rows)
             if result.differing:
                 return
         if not result.rows:
             raise NotChecked("the table is empty")
+
+
+def _refuse_repeated_name(database: Database, source: str, names: list[str], code: str) -> None:
+    """A query that asked for `prediction` by name would be given the table's old column, not the answer."""
+    if is_expression(code):
+        return
+    given = database.columns(statement_over(code, f"(SELECT * FROM {source} LIMIT 0)"))
+    own = set(map(database.folded, names))
+    for name in given[len(names) :]:
+        if database.folded(name) in own:
+            raise RulegenError(
+                f"The table already has a column {name!r}, which would hide the export's. "
+                "Select from a view without it, or export with --expression."
+            )
 
 
 def _chosen(

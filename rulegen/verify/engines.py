@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -20,7 +19,8 @@ from rulegen.export.sql import Dialect
 from rulegen.rules.interpret import Answer
 from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import Feature, text_of
-from rulegen.verify.answers import Case, NotChecked, Row, plain_cell, used_features
+from rulegen.verify.answers import Case, NotChecked, Row, answer_of, plain_cell, used_features
+from rulegen.verify.statements import statement_over
 
 _NUMBER = "rulegen_row"
 """The column that keeps the rows in order, and tells whether any was dropped or doubled."""
@@ -32,11 +32,6 @@ _TYPES: dict[str, dict[type, str]] = {
 }
 _USUAL_TYPES = {"number": float, "integer": int, "boolean": bool, "date": date, "day": date, "text": str}
 _CELLS_A_STATEMENT = 100_000
-
-_OPENING = re.compile(
-    r"(?:\s*--[^\n]*\n)*\s*(CREATE\s+(?:OR\s+REPLACE\s+)?VIEW\s.*?\sAS\s+(?=SELECT|WITH))?", re.I | re.S
-)
-_SOURCE = r"""FROM\s+(?!step_\d)((?:"[^"]*"|`[^`]*`|\{\{.*?\}\}|[\w.])+)\s+AS\s+t\b"""
 
 Columns = dict[str, tuple[type, list[Any]]]
 
@@ -186,30 +181,6 @@ def run_query(database: Database, sql: str) -> Iterator[list[Sequence[Any]]]:
             database.connection.rollback()  # An earlier failure must not spoil this query.
             database.connection.execute("SET jit = off")  # Compiling a large model takes far longer than running it.
     return database.batches(sql)
-
-
-def statement_over(code: str, source: str) -> str:
-    """An export in any form, as a SELECT from `source`."""
-    code = code.replace("{{ '{' }}", "{") if re.search(r"\{\{ (ref|source)\(", code) else code
-    body = _OPENING.sub("", code, count=1).strip().removesuffix(";")
-    if not re.match(r"(SELECT|WITH)\b", body, re.I):
-        return f"SELECT t.*, {body}\nAS prediction FROM {source} AS t"
-    # A user's text could spell out a FROM too, but an export's own starts a line.
-    found = re.search(rf"(?m)^ *{_SOURCE}", body) or re.search(rf"(?i)\b{_SOURCE}", body)
-    if not found:
-        raise RulegenError("It has no `FROM table AS t`, so its table cannot be found.")
-    return body[: found.start(1)] + source + body[found.end(1) :]
-
-
-def answer_of(model: RuleModel, outputs: Sequence[Any]) -> Answer:
-    """The columns that an export adds: the prediction, then perhaps probabilities, then perhaps the rule id."""
-    if not outputs:
-        raise RulegenError("It adds no column to the table.")
-    prediction, *rest = outputs
-    classes = len(model.schema.classes)
-    has_rule = len(rest) > classes or (len(rest) == 1 and (classes > 1 or isinstance(rest[0], int)))
-    rule = (rest.pop() or 0) if has_rule and not model.is_ensemble else None
-    return Answer(prediction, tuple(rest), rule)
 
 
 def _arrow(columns: Columns) -> Any:

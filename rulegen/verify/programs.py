@@ -87,9 +87,8 @@ class Program:
         words = [word for part in command for word in (sources if part == "{sources}" else [part.format(**known)])]
         done = subprocess.run(words, cwd=folder, input=cells, capture_output=True, check=False)
         if done.returncode:
-            lines = done.stderr.decode(errors="replace").replace(f"{folder}/", "").strip().splitlines() or [
-                "no message"
-            ]
+            message = done.stderr.decode(errors="replace").replace(f"{folder}/", "").strip()
+            lines = (message or "no message").splitlines()
             cause = next((line for line in lines if re.search(r"error(:|\[)|Error:|\.go:\d", line)), lines[-1])
             raise RulegenError(f"{Path(words[0]).name} failed: {cause.strip()[:300]}")
         return done

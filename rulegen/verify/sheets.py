@@ -17,8 +17,7 @@ from rulegen.rules import flat
 from rulegen.rules.interpret import Answer, value_of
 from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell
-from rulegen.verify.answers import Case, NotChecked, Row, plain_cell, used_features
-from rulegen.verify.engines import answer_of
+from rulegen.verify.answers import Case, NotChecked, Row, answer_of, plain_cell, used_features
 
 _DIGITS = Context(13, ROUND_CEILING)
 """A cell holds 15 digits, and LibreOffice takes numbers that differ in the last of them for equal."""
@@ -36,24 +35,9 @@ class Spreadsheet:
             raise NotChecked("it needs the package openpyxl: pip install openpyxl")
 
     def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
-        """The rows as cells can hold them, without those that lie within rounding of an oblique boundary."""
+        """The rows as cells can hold them."""
         features = used_features(model)
-        rows = [{feature.name: _cell(feature, row.get(feature.name)) for feature in features} for row in rows]
-        boundaries = [
-            (tests.terms[tests.column[at]], float(end))
-            for tests in (tree.conditions for tree in model.members)
-            for at in (tests.kind == flat.LINEAR).nonzero()[0]
-            for end in (tests.low[at], tests.high[at])
-        ]
-
-        def is_clear(row: Row) -> bool:
-            values = {feature.name: read_cell(feature, row[feature.name]) for feature in features}
-            sums = ((value_of(term, values), end) for term, end in boundaries)
-            return not any(
-                total is not None and math.isclose(total, end, rel_tol=1e-13, abs_tol=1e-13) for total, end in sums
-            )
-
-        return list(filter(is_clear, rows) if boundaries else rows)
+        return [{feature.name: _cell(feature, row.get(feature.name)) for feature in features} for row in rows]
 
     def run(self, cases: Sequence[Case]) -> list[list[Answer]]:
         import openpyxl
@@ -79,6 +63,26 @@ class Spreadsheet:
             if not (folder / "done/rows.xlsx").exists():
                 raise NotChecked("LibreOffice cannot open spreadsheets; install its Calc")
             return openpyxl.load_workbook(folder / "done/rows.xlsx", data_only=True)
+
+
+def clear_of_boundaries(model: RuleModel, rows: dict[int, Row]) -> dict[int, Row]:
+    """Leaves out the rows within rounding of an oblique boundary, which a spreadsheet may put on either side."""
+    features = used_features(model)
+    boundaries = [
+        (tests.terms[tests.column[at]], float(end))
+        for tests in (tree.conditions for tree in model.members)
+        for at in (tests.kind == flat.LINEAR).nonzero()[0]
+        for end in (tests.low[at], tests.high[at])
+    ]
+
+    def is_clear(row: Row) -> bool:
+        values = {feature.name: read_cell(feature, row[feature.name]) for feature in features}
+        sums = ((value_of(term, values), end) for term, end in boundaries)
+        return not any(
+            total is not None and math.isclose(total, end, rel_tol=1e-13, abs_tol=1e-13) for total, end in sums
+        )
+
+    return {number: row for number, row in rows.items() if is_clear(row)} if boundaries else rows
 
 
 def _fill(sheet: Any, table: str, case: Case) -> slice:

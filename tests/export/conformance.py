@@ -7,7 +7,7 @@ from rulegen.database import connect
 from rulegen.export.targets import Settings, find_target
 from rulegen.rules.interpret import Interpreter
 from rulegen.verify.answers import Case, Judge
-from rulegen.verify.checks import fullest, runner_for
+from rulegen.verify.checks import comparable, fullest, runner_for
 from tests.servers import skipping_if_absent
 
 LANGUAGES = ("python", "javascript", "c", "java", "go", "rust")
@@ -48,7 +48,7 @@ def case_of(model, rows, target, runner, number=0, **options):
     rename = usable_names(model, target)
     name = f"model{number}" if target["lowering"] == "imperative" else None
     code = fullest(model, target, rename=rename, **{"name": name, **options})
-    return Case(model, code, runner.adapt(model, rows), rename=rename)
+    return Case(model, code, list(comparable(model, runner, rows).values()), rename=rename)
 
 
 def assert_agreement(runner, cases):

@@ -16,7 +16,7 @@ from rulegen.rules.interpret import Interpreter
 from rulegen.rules.schema import Feature
 from tests.commands import DATASETS
 from tests.export import shapes
-from tests.random_models import random_model, random_models, random_rows
+from tests.random_models import SHAPES, random_model, random_models, random_rows
 
 UNEXECUTED = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
 
@@ -87,7 +87,7 @@ def test_a_forest_is_one_statement_that_writes_each_tree_once(dialect):
 @pytest.mark.parametrize("dialect", UNEXECUTED)
 def test_dialects_that_cannot_be_run_parse(dialect):
     sqlglot = pytest.importorskip("sqlglot")
-    for model in random_models():
+    for model in random_models(len(SHAPES) + 1):
         rename = {name: f"c{at}" for name, at in model.schema.positions.items()} if dialect == "bigquery" else {}
         full = {"proba": bool(model.schema.classes), "rule": not model.is_ensemble}
         for options in (full, {"form": "view"}, {"form": "expression"}):
@@ -104,9 +104,29 @@ def test_sql_server_nests_at_most_ten_cases():
     assert deepest <= 10
 
 
+def test_sql_server_does_not_cut_long_scores():
+    assert "CAST(N'' AS NVARCHAR(MAX)) + CASE" in export(shapes.stumps(201), "sqlserver")
+
+
+def test_a_column_is_not_taken_for_an_unused_one_in_another_case():
+    model = shapes.model_of([Feature("X", "number"), shapes.X], [shapes.cut(1.0, shapes.vote(0), shapes.vote(1))])
+    with pytest.raises(RulegenError, match="cannot tell the columns 'X' and 'x'"):
+        export(model, "sql")
+    assert 't."x_1"' in export(model, "sql", rename={"x": "x_1"}) and 't."x"' in export(model, "postgres")
+
+
+def test_a_column_named_like_the_working_is_not_read():
+    duckdb = pytest.importorskip("duckdb")
+    sql = export(shapes.model_of([shapes.X], [shapes.cut(1.0, shapes.vote(0), shapes.vote(1))]), "duckdb")
+    assert duckdb.connect().execute(f"CREATE TABLE data AS SELECT 0 AS _x, 5 AS x; {sql}").fetchall() == [(0, 5, "yes")]
+
+
 def test_limits_are_named():
+    large = shapes.balanced(15)
+    with pytest.raises(RulegenError, match="limit is 21,845"):
+        export(large, "sqlserver")
     with pytest.raises(RulegenError, match="limit is 1,048,576"):
-        export(shapes.balanced(15), "bigquery")
+        export(large, "bigquery")
     with pytest.raises(RulegenError, match="at most 63 bytes"):
         export(shapes.buys(), "postgres", rename={"Age": "é" * 32})
     with pytest.raises(RulegenError, match="cannot tell the columns"):

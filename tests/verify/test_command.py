@@ -5,11 +5,16 @@ from contextlib import closing
 
 import pytest
 
+from rulegen.cli.verify import report_lines
 from rulegen.database import connect
 from rulegen.model import Model
+from rulegen.rules.ast import Column, Decision, Linear, Range, Weight
+from rulegen.verify import verify
+from rulegen.verify.sheets import Spreadsheet
 from tests.commands import DATASETS, refuse, run, succeed
+from tests.export import shapes
 from tests.export.shapes import buys
-from tests.servers import PASSWORD
+from tests.servers import PASSWORD, skipping_if_absent
 
 BUYS = DATASETS / "buys.csv"
 
@@ -97,6 +102,45 @@ def test_a_table_with_renamed_columns_is_left_unchanged(folder):
     assert "no column 'Credit rating'" in refuse(*arguments)
     assert "agrees on 2 rows" in succeed(*arguments, "--rename", "Credit rating=credit").out
     assert (folder / "shop.db").read_bytes() == before
+
+
+@pytest.mark.parametrize("file", ["shop.db", "shop.duckdb"])
+def test_a_table_that_is_empty_or_already_has_a_prediction_does_not_pass(folder, file):
+    driver = sqlite3 if file == "shop.db" else pytest.importorskip("duckdb")
+    with closing(driver.connect(file)) as database:
+        database.execute('CREATE TABLE nobody ("Age" TEXT, "Student" TEXT, "Credit rating" TEXT)')
+        columns = """'Youth' AS "Age", 'No' AS "Student", 'Fair' AS "Credit rating", 'old' AS "Prediction\""""
+        database.execute(f"CREATE TABLE scored AS SELECT {columns}")
+    status, out, _ = run("verify", "buys.json", "--db", file, "--table", "nobody")
+    assert status == 3 and "not checked: the table is empty" in out
+    status, out, _ = run("verify", "buys.json", "--db", file, "--table", "scored")
+    assert status == 1 and "already has a column 'prediction'" in out
+
+
+def test_a_table_of_text_in_the_training_files_style_does_not_pass(folder):
+    (folder / "pay.csv").write_text("pay;y\n" + "1.200,5;low\n1.300,5;low\n9.800,5;high\n9.900,5;high\n" * 3)
+    succeed("fit", "pay.csv", "--algo", "c45", "--cv", "0", "-o", "pay.json")
+    assert "reads only numbers such as 1234.5" in succeed("export", "pay.json", "--to", "sql").err
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.execute("CREATE TABLE styled AS SELECT '1.200,5' AS pay UNION SELECT '9.800,5'")
+        database.execute("CREATE TABLE typed AS SELECT 1200.5 AS pay UNION SELECT 9800.5")
+    assert "DIFFERS on 1 of 2 rows" in run("verify", "pay.json", "--db", "shop.db", "--table", "styled").out
+    assert "agrees on 2 rows" in succeed("verify", "pay.json", "--db", "shop.db", "--table", "typed").out
+
+
+def test_rows_that_a_spreadsheet_cannot_check_are_counted(folder):
+    with skipping_if_absent():
+        Spreadsheet()
+    oblique = Range(Linear((Weight("x", 0.1),), -1.0), high=0.0)
+    root = Decision(
+        ((oblique, shapes.vote(1)), (Range(Column("x"), high=20.00000000000001), shapes.vote(0))), shapes.vote(1)
+    )
+    model = shapes.model_of([shapes.X], [root])
+    report = verify(model, [{"x": 10.0}, {"x": 11.0}, {"x": 20.000000000000004}], ["excel"])
+    (result,) = report.results
+    assert (result.status, result.rows, result.altered) == ("agrees", 2, 1)
+    assert result.left_out == 1 + len(report.probes.rows) - result.probes
+    assert f"  {result.left_out} left out" in "\n".join(report_lines(report))
 
 
 @pytest.fixture(params=["duckdb", "postgres", "mysql"])

@@ -1,0 +1,32 @@
+"""Points exported SQL, in any of its forms, at another table."""
+
+import re
+
+from rulegen.errors import RulegenError
+
+_OPENING = re.compile(
+    r"(?:\s*--[^\n]*\n)*\s*(CREATE\s+(?:OR\s+REPLACE\s+)?VIEW\s.*?\sAS\s+(?=SELECT|WITH))?", re.I | re.S
+)
+_SOURCE = r"""FROM\s+(?!step_\d)((?:"[^"]*"|`[^`]*`|\{\{.*?\}\}|[\w.])+)\s+AS\s+t\b"""
+
+
+def is_expression(code: str) -> bool:
+    return not re.match(r"(SELECT|WITH)\b", _body(code), re.I)
+
+
+def statement_over(code: str, source: str) -> str:
+    """An export in any form, as a SELECT from `source`."""
+    body = _body(code)
+    if is_expression(code):
+        return f"SELECT t.*, {body}\nAS prediction FROM {source} AS t"
+    # A user's text could spell out a FROM too, but an export's own starts a line.
+    found = re.search(rf"(?m)^ *{_SOURCE}", body) or re.search(rf"(?i)\b{_SOURCE}", body)
+    if not found:
+        raise RulegenError("It has no `FROM table AS t`, so its table cannot be found.")
+    return body[: found.start(1)] + source + body[found.end(1) :]
+
+
+def _body(code: str) -> str:
+    """Without the opening comment, CREATE VIEW, the final semicolon and dbt's escapes."""
+    code = code.replace("{{ '{' }}", "{") if re.search(r"\{\{ (ref|source)\(", code) else code
+    return _OPENING.sub("", code, count=1).strip().removesuffix(";")
