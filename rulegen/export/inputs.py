@@ -10,7 +10,7 @@ from rulegen.errors import RulegenError, did_you_mean
 from rulegen.export.literals import EXACT_INTEGERS, Literals, Names
 from rulegen.export.targets import Target
 from rulegen.rules.model import RuleModel
-from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell, text_of
+from rulegen.rules.schema import PLAIN_NUMBER, Feature, Value, read_cell, text_of
 
 MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
 """How an export numbers a column's categories, where it looks each row's up once."""
@@ -69,8 +69,8 @@ def value_type(feature: Feature) -> str:
 
 
 def has_numerals(feature: Feature) -> bool:
-    """Whether some category is a number or spells one, so that a column of floats could hold it."""
-    return any(PLAIN_NUMBER.fullmatch(text_of(value)) for value in feature.values)
+    """Whether some category could be held by a column of floats."""
+    return any(map(_is_numeral, feature.values))
 
 
 def marked_values(feature: Feature, literals: Literals) -> list[str]:
@@ -118,7 +118,7 @@ def category_texts(
         return tuple((text_of(value),) for value in feature.values), ("",)
     markers = ["", *feature.missing]
     codes = dict(feature.codes)
-    if cast and feature.values and all(PLAIN_NUMBER.fullmatch(text_of(value)) for value in feature.values):
+    if cast and feature.values and all(map(_is_numeral, feature.values)):
         markers += ["NaN", "nan", *(f"{text}.0" for text in feature.missing if _is_integer(text))]
         codes |= {f"{text}.0": code for text, code in codes.items() if _is_integer(text) and f"{text}.0" not in codes}
     markers = [text for text in dict.fromkeys(markers) if text not in codes or text in ("", *feature.missing)]
@@ -127,6 +127,11 @@ def category_texts(
         if text not in markers:
             texts[code].append(text)
     return tuple(map(tuple, texts)), tuple(markers)
+
+
+def _is_numeral(value: Value) -> bool:
+    """Booleans count, since 1 and 0 stand for them."""
+    return isinstance(value, bool) or PLAIN_NUMBER.fullmatch(text_of(value)) is not None
 
 
 def _is_integer(text: str) -> bool:

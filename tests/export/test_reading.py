@@ -50,6 +50,15 @@ def test_a_column_of_floats_against_text_categories(request, place):
         assert_agreement(runner, [case_of(m, [{"x": c} for c in cells], target, runner) for m, cells in pairs])
 
 
+@pytest.mark.parametrize("place", ENGINES)
+def test_a_column_of_floats_against_booleans_and_integers(request, place):
+    rows = [{"x": cell} for cell in (0.0, 1.0, 4.0, math.nan, None)]
+    with running(request, place) as (target, runner):
+        assert_agreement(
+            runner, [case_of(categories(*values), rows, target, runner) for values in ((False, True), (0, 1))]
+        )
+
+
 @pytest.mark.parametrize("place", [place for place in ENGINES if "sqlite" not in place and "spark" not in place])
 def test_a_timestamp_stands_for_its_day_among_categories(request, place):
     model, noon = categories(DAY, date(2021, 1, 1)), datetime(2020, 2, 29, 12)
