@@ -20,12 +20,6 @@ _TYPES: dict[str, ColumnType] = {
     **dict.fromkeys(("date", "timestamp", "timestamp_ntz"), "date"),
     "boolean": "boolean",
 }
-_SETTINGS = {
-    # HotSpot only interprets a longer method, so Spark must split up the code for a large CASE.
-    "spark.sql.codegen.hugeMethodLimit": "8000",
-    # Most ranks take one byte as they are, and trying to compress them takes longer than a level does.
-    "spark.sql.inMemoryColumnarStorage.compressed": "false",
-}
 _ANY_PARTITIONS = 2**31 - 1
 _SHORT = 40
 """A list up to this long is searched from its start."""
@@ -49,8 +43,7 @@ class Spark(Engine):
                 # that the driver holds, the planner would itself interpret every expression, unless a step bars it.
                 own = frame.where("true") if frame.inputFiles() else frame.coalesce(_ANY_PARTITIONS)
                 own.createTempView(view)
-            with engine._tuned():
-                yield engine, view
+            yield engine, view
         finally:
             engine._drop(view)
 
@@ -121,21 +114,6 @@ class Spark(Engine):
         if isinstance(error, Py4JNetworkError | ConnectionError):
             return f"The connection to Spark was lost: {first_line(error)}."
         return f"Spark: {first_line(error)}." if isinstance(error, PySparkException | Py4JError) else None
-
-    @contextmanager
-    def _tuned(self) -> Iterator[None]:
-        """Puts in force those of our settings on which the user has said nothing."""
-        settings = self._session.conf
-        with self._running():
-            ours = [name for name in _SETTINGS if settings.get(name, None) is None]
-            for name in ours:
-                settings.set(name, _SETTINGS[name])
-        try:
-            yield
-        finally:
-            with suppress(Exception):  # The session may have ended.
-                for name in ours:
-                    settings.unset(name)
 
     def _cancellable(self, action: Callable[[], T]) -> T:
         """Runs on another thread, since PySpark, once interrupted, waits for its job to end before it raises."""

@@ -168,7 +168,7 @@ def test_spark_keeps_the_users_cache_and_none_of_ours(spark, put_spark):
     before = spark.catalog.listTables(), spark.sparkContext._jsc.getPersistentRDDs().size()
     model_in({"data": frame}, **SHALLOW)
     assert (spark.catalog.listTables(), spark.sparkContext._jsc.getPersistentRDDs().size()) == before
-    assert frame.storageLevel.useMemory and spark.conf.get("spark.sql.codegen.hugeMethodLimit", None) is None
+    assert frame.storageLevel.useMemory
     frame.unpersist()
 
 

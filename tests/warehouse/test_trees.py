@@ -66,6 +66,7 @@ def test_options_mean_what_they_do_in_memory(put_duckdb, options):
 def test_regression_stops_where_the_targets_are_equal(put_duckdb, options, scale, shift):
     table = mixed(150, seed=2, regression=True)
     table["y"] = (table.y.round() / 3 + 0.1) * scale + shift
+    options = options | {"task": "regression"}
     expected, found = rulegen.fit(table, algo="cart", **options), model_in(put_duckdb(table), algo="cart", **options)
     assert rulegen.Model(found).export("python") == expected.export("python")
     np.testing.assert_allclose(found.members[0].leaves.stats, expected.ast.members[0].leaves.stats, rtol=1e-8)
