@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -179,7 +180,8 @@ def _scores(corpus: Path, task: str, **options) -> pd.DataFrame:
         table = _table(entry, corpus)
         fold = folds(table[entry["target"]], task == "classification")
         parts = [(table[fold != held], table[fold == held]) for held in range(5)]
-        results = thread_map(partial(_held_out, task=task, **options), parts, None)
+        with warnings.catch_warnings(action="ignore", category=rulegen.DataWarning):
+            results = thread_map(partial(_held_out, task=task, **options), parts, None)
         means[entry["name"]] = {**pd.DataFrame(results).mean(), "rows": len(table)}
     return pd.DataFrame.from_dict(means, orient="index")
 

@@ -55,15 +55,15 @@ class Target:
         return not len(self.stakes)
 
     def of_values(self, y: Array, weights: Array) -> tuple[Array, Array]:
-        """The kinds and masses of rows with these labels or numbers."""
+        """The kinds and masses of rows with these labels, or these numbers as `scaled` gives them."""
         if not self.regression:
             return y[:, None].astype(np.uint16), on_sum_grid(weights * self.stakes[y])[:, None]
         weights = on_sum_grid(weights)
-        masses = np.column_stack([weights, on_sum_grid(weights * self.scaled(y))])
+        masses = np.column_stack([weights, on_sum_grid(weights * y)])
         return np.broadcast_to(np.array([0, 1], np.uint16), masses.shape), masses
 
     def scaled(self, y: Array) -> Array:
-        return self.scaling.scaled(y) / (self.scaling.spread or 1)
+        return self.scaling.scaled(y) / (self.scaling.spread or 1) if self.regression else y
 
 
 def counted_rows(dataset: Dataset) -> Dataset:
@@ -80,7 +80,7 @@ def weights_of(dataset: Dataset) -> Array:
 
 
 def real_examples(dataset: Dataset, target: Target) -> Examples:
-    return Examples(dataset.columns, *target.of_values(dataset.y, weights_of(dataset)), len(dataset))
+    return Examples(dataset.columns, *target.of_values(target.scaled(dataset.y), weights_of(dataset)), len(dataset))
 
 
 def sample(dataset: Dataset, size: int) -> Dataset:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from rulegen.data.dataset import Dataset
-from rulegen.kernels.rule_records import slots_of
+from rulegen.kernels.rule_records import Pool, slots_of
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.rule_clauses import Rule, read_rule
 from rulegen.learn.rule_examples import Target, counted_rows, real_examples, sample
 from rulegen.learn.rule_leaves import rule_model
-from rulegen.learn.rule_pool import bin_columns, build_pool
+from rulegen.learn.rule_pool import Binning, bin_columns, build_pool
 from rulegen.learn.rule_pruning import borne_out
 from rulegen.learn.rule_search import search
 from rulegen.learn.rule_teacher import Teacher, needs_teacher, useful_columns
@@ -44,16 +44,25 @@ def _find_rules(dataset: Dataset, target: Target, options: Options, progress: Pr
     options = replace(options, min_leaf=-(-(options.min_leaf or 1) * len(searched) // len(dataset)))
     binnings, examples = bin_columns(searched, options.jobs), real_examples(dataset, target)
     real, pool = examples, build_pool(schema, binnings, real_examples(searched, target), target.regression)
-    if needs_teacher(dataset) and not tiny:
-        teacher = Teacher.of(dataset, binnings, options)
-        if not (
-            classes and teacher.is_outdone(search(pool, classes, options, lambda *_: None, tiny, _TRIAL_ROUNDS)[0])
-        ):
-            examples = teacher.examples(target)
-            pool = build_pool(schema, binnings, examples, target.regression)
+    if not tiny and (teacher := _useful_teacher(dataset, binnings, target, pool, options)):
+        examples = teacher.examples(target)
+        pool = build_pool(schema, binnings, examples, target.regression)
 
     book, goal = search(pool, classes, options, progress, tiny)
     slack = goal.price * _SLACK
     slots = slots_of(book) if examples is real else borne_out(book, goal, real, slack)
     rules = [read_rule(book, slot, schema.features, binnings) for slot in slots[:-1]]
     return Rounder(schema.features, binnings, examples, book.answers[slots], slack).rounded(rules)
+
+
+def _useful_teacher(
+    dataset: Dataset, binnings: list[Binning], target: Target, pool: Pool, options: Options
+) -> Teacher | None:
+    if not needs_teacher(dataset):
+        return None
+    teacher, classes = Teacher.of(dataset, binnings, target, options), len(dataset.schema.classes)
+    if not teacher.knows_something:
+        return None
+    if classes and teacher.is_outdone(search(pool, classes, options, lambda *_: None, False, _TRIAL_ROUNDS)[0]):
+        return None
+    return teacher

@@ -25,10 +25,9 @@ _CLASS_POWER = 0.2
 """Errors that scatter over many classes offer less to a spurious rule, which can name only one."""
 _HIDDEN_ERRORS = 0.4
 """Each condition hides about this many errors from the training count."""
-_TAUGHT_NATS = 2.0
-_REG = 2.0
-_MOST_RANKING = 4.0
-_ROWS_TO_RANK, _COMMON_ODDS = 2000, 1
+_TAUGHT_NATS, _TAUGHT_VARIANCES = 2.0, 8.0
+"""What it gains in log loss and in squared error once a teacher has smoothed the targets. Else, as log(rows)."""
+_MOST_RANKING, _ROWS_TO_RANK = 4.0, 2000
 _LEAST_PRICE = 1e-6
 
 
@@ -57,30 +56,36 @@ class Pricing:
     def goal_for(self, book: RuleList, done: float) -> Goal:
         """The goal for the next round, when this share of the search is done."""
         slots = slots_of(book)
-        size = book.rules["conditions"][slots].sum() + 1 + _SHORT * max(1 - 2 * done, 0)
-        noise = self._squared_noise(book, slots) if self.goal.regression else self._error_noise(book, size)
-        price = (noise + self._ranking_noise + self.brevity / (size + _SHORT)) * self.scale
+        hope = max(1 - 2 * done, 0)  # At first the list is poor, and prices set by it would keep it so.
+        size = book.rules["conditions"][slots].sum() + 1 + _SHORT * hope
+        if self.goal.regression:
+            noise = self._squared_noise(book, slots) / (1 + _SHORT * hope**2)
+        else:
+            noise = self._error_noise(book, size) + self._ranking_noise
+        price = (noise + self.brevity / (size + _SHORT)) * self.scale
         return self.goal._replace(price=float(min(max(price, _LEAST_PRICE), 1e100)))
 
     def _squared_noise(self, book: RuleList, slots: Array) -> float:
         variance = (book.rules["loss"][slots].sum() - self.pool.least_loss.sum()) / self.pool.real
-        return float(variance * self._surprise * 2 * _REG)
+        return float(variance * (_TAUGHT_VARIANCES if self.taught else 3 * math.log(self.pool.real)))
 
     def _error_noise(self, book: RuleList, size: float) -> float:
         pool, classes = self.pool, book.answers.shape[1]
         wrong = labels_of(book)[: pool.real] != pool.kinds[: pool.real, 0]
-        variance = (_real_weights(pool)[wrong] ** 2).sum() + 1
-        spread = math.sqrt(variance / size + _HIDDEN_ERRORS) / (classes - 1) ** _CLASS_POWER
+        seen, hidden = (_real_weights(pool)[wrong] ** 2).sum(), (1 + _HIDDEN_ERRORS * size) * min(self._weight, 1) ** 2
+        spread = math.sqrt((seen + hidden) / size) / (classes - 1) ** _CLASS_POWER
         return float(spread * (_TAUGHT_NOISE if self.taught else _NOISE))
 
-    @cached_property
-    def _ranking_noise(self) -> float:
-        return self.goal.ranking and self.goal.ranking * self._surprise * _unevenness(self.pool)
-
     @property
-    def _surprise(self) -> float:
-        """The log likelihood that the best spurious condition gains."""
-        return _TAUGHT_NATS if self.taught else math.log(self.pool.real)
+    def _ranking_noise(self) -> float:
+        return self.goal.ranking * self._weight * (_TAUGHT_NATS if self.taught else math.log(self.pool.real))
+
+    @cached_property
+    def _weight(self) -> float:
+        """The typical weight of the rows whose class is a surprise. Chance gains grow with it."""
+        weights, labels = _real_weights(self.pool), self.pool.kinds[: self.pool.real, 0]
+        surprise = weights * (1 - np.bincount(labels, weights)[labels] / weights.sum()) ** 2
+        return float((weights * surprise).sum() / (surprise.sum() or 1))
 
 
 def _ranking(totals: Array, rows: int) -> float:
@@ -89,19 +94,10 @@ def _ranking(totals: Array, rows: int) -> float:
     That is all there is to learn of a rare target. Any two-class target gains from it, if it has the rows.
     """
     odds = totals.max() / max(totals.sum() - totals.max(), _LEAST_PRICE)
-    return float(
-        min(max(odds - _COMMON_ODDS, 0) / 4 + (rows / _ROWS_TO_RANK if len(totals) == 2 else 0), _MOST_RANKING)
-    )
+    return float(min(max(odds - 1, 0) / 4 + (rows / _ROWS_TO_RANK if len(totals) == 2 else 0), _MOST_RANKING))
 
 
 def _real_weights(pool: Pool) -> Array:
     """As they were before a teacher's rows took their share."""
     weights = pool.masses[: pool.real, 0]
     return np.asarray(weights * (pool.masses.sum() / weights.sum()))
-
-
-def _unevenness(pool: Pool) -> float:
-    """The typical weight of the rows that are a surprise. Chance gains grow with it."""
-    weights, labels = _real_weights(pool), pool.kinds[: pool.real, 0]
-    surprise = weights * (1 - np.bincount(labels, weights)[labels] / weights.sum()) ** 2
-    return float((weights * surprise).sum() / (surprise.sum() or 1))

@@ -11,8 +11,8 @@ from rulegen.learn.options import Options, Progress
 from rulegen.learn.rule_prices import Pricing
 from rulegen.threads import check_cancelled
 
-MOST_RULES = 2500
-MOST_CONDITIONS = 16
+_MOST_RULES = 2500
+_MOST_CONDITIONS = 16
 _ROUNDS, _WARM_SHARE = 30, 0.9
 _HEAT = 0.12
 """At the start, as a share of a condition's price."""
@@ -26,8 +26,8 @@ def search(
     pool: Pool, classes: int, options: Options, progress: Progress, tiny: bool, rounds: int = _ROUNDS
 ) -> tuple[RuleList, Goal]:
     """The list, and the goal that it ended on. No classes is regression. A `tiny` search is short and uncompiled."""
-    rules = min((options.max_rules or MOST_RULES) - 1, MOST_RULES, pool.real)
-    shape = classes or 2, rules, min(options.max_conditions or MOST_CONDITIONS, MOST_CONDITIONS)
+    rules = min((options.max_rules or _MOST_RULES) - 1, _MOST_RULES, pool.real)
+    shape = classes or 2, rules, min(options.max_conditions or _MOST_CONDITIONS, _MOST_CONDITIONS)
     book, bench = empty_list(pool, *shape, options.seed), empty_bench(pool, *shape)
     goal = Goal(not classes, 0.0, 0.0, rules, options.min_leaf or 1)
     pricing = Pricing.of(pool, goal, book.totals[0], options, tiny)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from rulegen.learn.rule_examples import Examples, Target, real_examples, sample,
 from rulegen.learn.rule_pool import Binning
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
-from rulegen.runtime import Predictor
+from rulegen.runtime import Predictions, Predictor
 
 _TREES = 30
 """Of each kind."""
@@ -24,10 +25,12 @@ _SWAPPED = 0.25
 _SHARE = 0.75
 """The made-up rows' share of all weight."""
 _ROWS_PER_CLASS, _MOST_TAUGHT, _MOST_SCORES = 4000, 25_000, 1_000_000
-_CAUTION = 4.0
+_SIGMAS, _CAUTION = 1.5, 4.0
+"""In standard deviations: how far a teacher must beat chance, and how far a list's training errors flatter it."""
+_A_TIE = 0.003
 _MOST_COLUMNS = 100
 _SCREENING_ROWS = 5000
-_SHARP = 1.4
+_SHARPNESS = 1.4
 """Forests are less sure than they should be, so their probabilities are raised to this power."""
 
 
@@ -59,10 +62,9 @@ class Teacher:
     options: Options
 
     @staticmethod
-    def of(dataset: Dataset, binnings: list[Binning], options: Options) -> "Teacher":
-        binned = replace(
-            dataset, columns=tuple(map(Binning.coarse, binnings, dataset.schema.features, dataset.columns))
-        )
+    def of(dataset: Dataset, binnings: list[Binning], target: Target, options: Options) -> "Teacher":
+        columns = tuple(map(Binning.coarse, binnings, dataset.schema.features, dataset.columns))
+        binned = replace(dataset, columns=columns, y=target.scaled(dataset.y))
         forest, extra_trees = (_ensemble(binned, algo, options) for algo in ("forest", "extra-trees"))
         return Teacher(dataset, binned, forest, extra_trees, Options(seed=options.seed, jobs=options.jobs))
 
@@ -87,16 +89,32 @@ class Teacher:
             rows,
         )
 
+    @property
+    def knows_something(self) -> bool:
+        """Whether the forest's answers for rows that it did not see go with their targets by more than chance."""
+        predictions, rows = self._held_out
+        y, guesses = self.binned.y[rows], predictions.probabilities
+        if guesses is None:
+            truth, guesses = y[:, None], predictions.values[:, None]
+        else:
+            truth = y[:, None] == np.arange(guesses.shape[1])
+        agreement = ((truth - truth.mean(axis=0)) * (guesses - guesses.mean(axis=0))).sum(axis=1)
+        return bool(agreement.sum() > _SIGMAS * np.linalg.norm(agreement))
+
     def is_outdone(self, book: RuleList) -> bool:
-        """Whether this list would be right more often than the forest on new rows, by a cautious estimate.
+        """Whether this list would be right as often as the forest on new rows, by a cautious estimate.
 
         Forests are poor at a few sharp interactions among idle columns, and then they only hold the list back.
         """
         errors = np.count_nonzero(labels_of(book) != self.dataset.y)
         size = book.rules["size"][slots_of(book)].sum()
-        predictions, rows = out_of_bag(self.forest, self.binned, self.options)
+        predictions, rows = self._held_out
         bound = errors + _CAUTION * math.sqrt(errors * size) + size
-        return bool(bound < np.count_nonzero(predictions.values != self.dataset.y[rows]))
+        return bool(bound < np.count_nonzero(predictions.values != self.dataset.y[rows]) + _A_TIE * len(rows))
+
+    @cached_property
+    def _held_out(self) -> tuple[Predictions, Array]:
+        return out_of_bag(self.forest, self.binned, self.options)
 
     def _answers(self, columns: list[Array], rows: int) -> Array:
         """Class probabilities, or numbers."""
@@ -116,5 +134,5 @@ def _likeliest(probabilities: Array, weights: Array, target: Target) -> tuple[Ar
     first = stakes.argmax(axis=1)
     stakes[rows, first] = -1
     kinds = np.column_stack([first, stakes.argmax(axis=1)])
-    shares = probabilities[rows[:, None], kinds] ** _SHARP
+    shares = probabilities[rows[:, None], kinds] ** _SHARPNESS
     return kinds.astype(np.uint16), shares * (weights / shares.sum(axis=1))[:, None] * target.stakes[kinds]

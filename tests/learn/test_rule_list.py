@@ -23,7 +23,7 @@ FRAUD = repeated("seg,y", (("new", "fraud"), 8), (("new", "ok"), 32), (("old", "
 
 
 def fit(table, **options):
-    return rulegen.fit(table, algo="rules", **options)
+    return rulegen.fit(table, **{"algo": "rules"} | options)
 
 
 def rules_of(model):
@@ -139,6 +139,15 @@ def test_an_interaction_without_main_effects_is_found():
     assert model.n_conditions <= 4
 
 
+def test_a_poor_teacher_does_not_hold_the_list_back():
+    def matching(seed):
+        table = pd.DataFrame(np.random.default_rng(seed).choice(list("abcde"), (1000, 20))).add_prefix("c")
+        return table.assign(y=(table.c3 == table.c4) | (table.c9 == "a"))
+
+    assert accuracy(fit(matching(0), algo="forest", trees=30), matching(1)) < 0.9
+    assert accuracy(fit(matching(0)), matching(1)) == 1
+
+
 @pytest.mark.parametrize("most", [1, 2])
 def test_a_conjunction_is_learned_within_the_limit_on_conditions(most):
     table = pd.DataFrame(list(product([False, True], repeat=3)) * 20, columns=list("abc"))
@@ -190,7 +199,7 @@ def test_the_dial_trades_length_for_fit():
 def test_noise_gets_next_to_no_rules(rows, classes):
     table = random_table(0, rows, classes)
     table["y"] = np.random.default_rng(0).permutation(table.y)
-    assert fit(table).n_conditions <= 6
+    assert fit(table).n_conditions <= 2
 
 
 def test_a_rare_target_is_ranked_and_the_list_says_so():
@@ -264,3 +273,16 @@ def test_plain_and_compiled_give_the_same_model(classes, monkeypatch):
         monkeypatch.setattr(jit.Kernel, "sized", lambda kernel, work, form=form: getattr(kernel, form))
         texts.append(dumps(fit(table).ast))
     assert texts[0] == texts[1]
+
+
+def test_a_large_cost_leaves_a_perfect_split_alone():
+    table = pd.DataFrame({"x": range(300)}).assign(y=lambda t: np.where(t.x > 150, "dear", "cheap"))
+    assert accuracy(fit(table, cost={"dear": 100}), table) == 1
+    assert fit(table, cost={"dear": 1000}).n_rules == 2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("times", "high"), [(3, 9.5), (100, 1e308)])
+def test_regression_separates_two_values(times, high):
+    table = repeated("x,y", ((1, -1.5), times), ((2, high), times))
+    assert fit(table, task="regression").n_rules == 2
