@@ -31,13 +31,23 @@ def row_weights(dataset: Dataset, options: Options) -> Array | None:
         weights = (1.0 if weights is None else weights) / np.where(totals > 0, totals, 1)[dataset.y]
     if weights is None or weights.min() == weights.max():
         return None
-    # A factor of few bits keeps weights such as 1, 2 and 3 in their exact ratios.
-    fraction, exponent = math.frexp(np.count_nonzero(weights) / math.fsum(weights))
-    return np.asarray(np.ceil(weights * math.ldexp(round(fraction * 4096), exponent - 12) * WHOLE) / WHOLE)
+    factor = weight_factor(np.count_nonzero(weights), math.fsum(weights))
+    return np.asarray(np.ceil(weights * factor * WHOLE) / WHOLE)
+
+
+def weight_factor(rows: float, total: float) -> float:
+    """Brings the mean weight near 1. It has few bits, so that weights such as 1, 2 and 3 keep their exact ratios."""
+    fraction, exponent = math.frexp(rows / total)
+    return math.ldexp(round(fraction * 4096), exponent - 12)
+
+
+def grid_step(total: float) -> float:
+    """The finest grid on which numbers whose sizes add up to `total` have exact sums."""
+    return math.ldexp(1, max(math.frexp(total)[1] - SUM_BITS, -1000))
 
 
 def on_sum_grid(values: Array) -> Array:
-    step = math.ldexp(1, max(math.frexp(np.abs(values).sum())[1] - SUM_BITS, -1000))
+    step = grid_step(np.abs(values).sum())
     return np.asarray(np.rint(values / step) * step)
 
 

@@ -10,6 +10,9 @@ from rulegen.errors import RulegenError, did_you_mean
 
 DEFAULT_ALGO = "rules"
 
+FOLDS, HOLDOUT_ROWS = 5, 20_000
+"""A held-out score comes from this many folds by default; from this many rows on, from just one of them."""
+
 Progress = Callable[[str, float], None]
 """Told, from any thread, the name of the current stage and the share of it that is done."""
 

@@ -12,16 +12,13 @@ import numpy as np
 from rulegen.data.dataset import Dataset
 from rulegen.errors import RulegenError
 from rulegen.learn import Learned, learn
-from rulegen.learn.options import Options, Progress
+from rulegen.learn.options import FOLDS, HOLDOUT_ROWS, Options, Progress
 from rulegen.report.metrics import Score, auc_of, score_of
 from rulegen.rules.flat import Array
 from rulegen.rules.paths import count_conditions, count_rules
 from rulegen.runtime import Predictor
 from rulegen.threads import cluster_map, thread_count
 
-FOLDS = 5
-HOLDOUT_ROWS = 20_000
-"""From here on one fold of five already measures accuracy to about a point, so the other four are not run."""
 _TINY_CELLS = 5_000
 """Below this, importing joblib takes longer than the folds do."""
 

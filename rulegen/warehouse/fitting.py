@@ -10,7 +10,7 @@ from rulegen.data.table import listed
 from rulegen.errors import RulegenError
 from rulegen.learn import learn
 from rulegen.learn.learners import recorded
-from rulegen.learn.options import CLASSIFIERS, Options, Progress
+from rulegen.learn.options import CLASSIFIERS, FOLDS, HOLDOUT_ROWS, Options, Progress
 from rulegen.rules.ast import Leaf, Scores
 from rulegen.rules.convert import to_tree
 from rulegen.rules.model import RuleModel
@@ -24,7 +24,6 @@ SAMPLE_ROWS = 200_000
 """What the algorithms that need the rows themselves learn from."""
 
 _MOST_SAMPLED_CELLS, _LEAST_SAMPLED_ROWS = 10_000_000, 5_000
-_FOLDS, _HOLDOUT_ROWS = 5, 20_000
 """By default, as in memory: five folds, or on this many rows just one of them."""
 
 
@@ -74,7 +73,7 @@ def _fit_on_sample(survey: Survey, options: Options, cv: int | None, progress: P
         return learn(dataset.take(np.flatnonzero(survey.ticket_numbers % folds != held)), options)
 
     held_out: tuple[Outcomes | None, str]
-    if cv is None and sample.share <= 1 - 1 / _FOLDS:
+    if cv is None and sample.share <= 1 - 1 / FOLDS:
         progress("Scoring on a holdout", 0.0)
         others = f"NOT ({sample.tickets.in_sample(sample.share)})"
         outcomes = Scorer(survey.source, survey.schema, sample.tickets.relation).outcomes({others: model})
@@ -96,10 +95,10 @@ def _validate(
 ) -> tuple[Outcomes | None, str]:
     """`without` learns from all but one of so many folds."""
     sample = survey.sample
-    folds = min(_FOLDS, len(survey.dataset)) if cv is None else cv
+    folds = min(FOLDS, len(survey.dataset)) if cv is None else cv
     if folds < 2:
         return None, ""
-    is_holdout = cv is None and sample.rows >= _HOLDOUT_ROWS
+    is_holdout = cv is None and sample.rows >= HOLDOUT_ROWS
     models = {}
     for held in range(1 if is_holdout else folds):
         progress("Scoring on a holdout" if is_holdout else "Cross-validating", held / folds)

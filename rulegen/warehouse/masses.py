@@ -9,7 +9,7 @@ import numpy as np
 from rulegen.errors import RulegenError
 from rulegen.kernels.records import WHOLE
 from rulegen.kernels.tallies import Grid
-from rulegen.learn.masses import SUM_BITS, Scaling
+from rulegen.learn.masses import SUM_BITS, Scaling, grid_step, weight_factor
 from rulegen.learn.options import Options
 from rulegen.rules.flat import Array
 from rulegen.warehouse.engines import Engine
@@ -83,7 +83,7 @@ def find_masses(survey: Survey, ranked: str, census: Census, options: Options) -
         f"SELECT sum(abs(t)) AS a, sum(abs(w * t)) AS b, sum(w * t * t) AS c "
         f"FROM (SELECT {weight} AS w, {target} AS t FROM {ranked} AS t WHERE {condition}) AS t"
     )
-    grid = Grid(_step(values), _step(squares))
+    grid = Grid(grid_step(values), grid_step(squares))
     value = _on_grid(engine, f"{weight} * {target}", grid.value)
     scaling = Scaling(centre, exponent, distance / rows, math.ldexp(distance, 1 - SUM_BITS))
     return Masses((weight, value, _on_grid(engine, f"{value} * {target}", grid.square)), condition, rows, scaling, grid)
@@ -95,18 +95,13 @@ def _weight(engine: Engine, given: str, census: Census, balanced: bool) -> str |
     divisors = np.where(present, census.weights, 1.0) if balanced else np.ones(len(present))
     if (census.lightest / divisors)[present].min() == (census.heaviest / divisors)[present].max():
         return None
-    fraction, exponent = math.frexp(census.rows.sum() / math.fsum(census.weights / divisors))
-    factor = engine.real(math.ldexp(round(fraction * 4096), exponent - 12) * WHOLE)
+    factor = engine.real(weight_factor(census.rows.sum(), math.fsum(census.weights / divisors)) * WHOLE)
     share = f"{given} / {_by_class(engine, divisors.tolist())}" if balanced else given
     return f"(ceil({share} * {factor}) / {engine.real(WHOLE)})"
 
 
 def _by_class(engine: Engine, numbers: Sequence[float]) -> str:
     return f"CASE y {' '.join(f'WHEN {rank} THEN {engine.real(x)}' for rank, x in enumerate(numbers, 1))} END"
-
-
-def _step(total: float) -> float:
-    return math.ldexp(1, max(math.frexp(total)[1] - SUM_BITS, -1000))
 
 
 def _on_grid(engine: Engine, value: str, step: float) -> str:
