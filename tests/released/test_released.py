@@ -1,0 +1,30 @@
+"""Model files as released versions saved them. Never regenerate these: add a folder for a new format instead."""
+
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+import rulegen
+from rulegen.learn.options import ALGORITHMS
+from tests.commands import DATASETS
+
+HERE = Path(__file__).parent
+MODELS = sorted(HERE.glob("format-*/*.json"))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_opens_whole_and_gives_its_answers(path, tmp_path):
+    model = rulegen.load(path)
+    with open(path.with_name("answers.csv"), newline="") as file:
+        rows = list(csv.DictReader(file))
+    found = model.predict(DATASETS / "penguins.csv")[[int(row["row"]) for row in rows]].tolist()
+    expected = [row[path.stem] for row in rows]
+    assert found == (expected if len(model.classes) else pytest.approx(list(map(float, expected)), rel=1e-9))
+    model.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(path.read_bytes())
+
+
+def test_every_algorithm_has_a_file():
+    assert {rulegen.load(path).algo for path in MODELS} == set(ALGORITHMS)
