@@ -24,7 +24,7 @@ from benchmarks.corpus import folds, load
 from benchmarks.timing import best_time, warm_time
 from rulegen.threads import thread_map
 
-SIMPLICITIES = (4.0, 2.0, 1.0, 0.6)
+SIMPLICITIES = (2.0, 1.4, 1.0, 0.6)
 RANKED = ("bank-marketing", "telco-churn")
 _C50 = """
 library(C50)
@@ -141,7 +141,7 @@ def draw(corpus: Path, peers_file: Path, image: Path) -> None:
         level = 100 * peers.loc[peer].loc[tables].score.mean()
         axes.axhline(level, color=grey, linestyle=":", linewidth=1)
         axes.text(0.99, level + 0.05, name, color=grey, ha="right", transform=axes.get_yaxis_transform())
-    axes.set(xscale="log", xlim=(3, 70), xlabel="Conditions in the model (geometric mean)", ylabel="Mean accuracy, %")
+    axes.set(xscale="log", xlim=(5, 70), xlabel="Conditions in the model (geometric mean)", ylabel="Mean accuracy, %")
     axes.set_xticks([5, 10, 20, 40], ["5", "10", "20", "40"])
     axes.minorticks_off()
     axes.margins(y=0.1)
