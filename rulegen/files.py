@@ -11,6 +11,8 @@ from rulegen.errors import RulegenError
 
 FilePath = str | os.PathLike[str]
 
+_partial_files: set[Path] = set()
+
 
 @contextmanager
 def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
@@ -34,6 +36,7 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
     if path.exists() and not os.access(path, os.W_OK):
         raise PermissionError("the file is read-only")
     partial = path.with_name(f".{path.name[:40]}.{os.urandom(6).hex()}.partial")
+    _partial_files.add(partial)
     try:
         with open(partial, "xb") as stream:
             with suppress(FileNotFoundError):
@@ -43,6 +46,13 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         partial.replace(path)
     finally:
+        partial.unlink(missing_ok=True)
+        _partial_files.discard(partial)
+
+
+def remove_partial_files() -> None:
+    """For a process that must exit at once, with no time to unwind."""
+    for partial in list(_partial_files):
         partial.unlink(missing_ok=True)
 
 

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from rulegen.errors import RulegenError
-from rulegen.files import refuse_overwrite, write_atomically, write_text
+from rulegen.files import refuse_overwrite, remove_partial_files, write_atomically, write_text
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -44,3 +44,10 @@ def test_an_input_is_known_under_any_name(tmp_path):
     refuse_overwrite(tmp_path / "other", tmp_path / "in", None, "-")
     with pytest.raises(RulegenError, match="is an input"):
         refuse_overwrite(tmp_path / "hard", "absent", tmp_path / "in")
+
+
+def test_a_process_that_cannot_unwind_still_removes_its_partial_file(tmp_path):
+    with pytest.raises(RulegenError), write_atomically(tmp_path / "out"):
+        assert len(list(tmp_path.iterdir())) == 1
+        remove_partial_files()
+        assert not list(tmp_path.iterdir())

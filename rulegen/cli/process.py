@@ -9,6 +9,8 @@ import sys
 import threading
 import time
 
+from rulegen.files import remove_partial_files
+
 INTERRUPTED = 130
 GRACE_SECONDS = 1.5
 """How long an interrupted command has to remove a half-written file or cancel a query."""
@@ -41,6 +43,7 @@ def _stop_when_interrupted(listener: socket.socket) -> None:
         pass
     time.sleep(GRACE_SECONDS)
     with contextlib.suppress(OSError):
+        remove_partial_files()
         restore_cursor = b"\r\x1b[2K\x1b[?25h" if os.isatty(2) else b""  # a progress bar hides it
         os.write(2, restore_cursor + b"rulegen: Interrupted.\n")
     os._exit(INTERRUPTED)
