@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -19,21 +20,28 @@ _TYPES: dict[str, ColumnType] = {
 }
 _LEAST_MEGABYTES, _MEGABYTES_PER_THREAD = 1_000, 250
 
+T = TypeVar("T")
+
+
+def _connection_of(relation: Any) -> Any:
+    """There is no public way to it, so some versions have none; and `getattr` would look for a column."""
+    return relation._con if "_con" in dir(relation) else None
+
 
 class DuckDB(Engine):
     name, dialect = "DuckDB", "duckdb"
 
-    def __init__(self, run: Callable[[str], Any]) -> None:
-        """`run` makes a relation of a query, and carries out any other statement."""
+    def __init__(self, run: Callable[[str], Any], connection: Any) -> None:
+        """`run` makes a relation of a query, and carries out any other statement. `connection` may be None."""
         super().__init__()
-        self._run = run
+        self._run, self._connection = run, connection
 
     @staticmethod
     @contextmanager
     def behind(relation: Any) -> Iterator[tuple["DuckDB", str]]:
         """The engine that a relation lives in, and the name under which queries find its rows."""
         view = scratch_name()
-        engine = DuckDB(lambda query: relation.query(view, query))
+        engine = DuckDB(lambda query: relation.query(view, query), _connection_of(relation))
         try:
             yield engine, view
         finally:
@@ -43,7 +51,7 @@ class DuckDB(Engine):
     @contextmanager
     def owning(connection: Any, jobs: int | None) -> Iterator["DuckDB"]:
         """The engine of a connection that is rulegen's own, set to spill to a temporary folder early."""
-        engine, threads = DuckDB(connection.sql), thread_count(jobs)
+        engine, threads = DuckDB(connection.sql, connection), thread_count(jobs)
         with tempfile.TemporaryDirectory(prefix="rulegen-") as folder:
             settings = {
                 "threads": threads,
@@ -58,7 +66,7 @@ class DuckDB(Engine):
 
     def execute(self, statement: str) -> None:
         with self._running():
-            self._run(statement)
+            self._interruptibly(lambda: self._run(statement))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:
@@ -88,11 +96,25 @@ class DuckDB(Engine):
         return f"list_reduce([1, {strides}], lambda found, stride: found + stride * {passed})"
 
     def _fetch(self, query: str) -> ArrowTable:
-        return self._run(query).to_arrow_table()
+        return self._interruptibly(lambda: self._run(query).to_arrow_table())
 
     def _batches(self, query: str) -> Iterator[ArrowTable]:
-        for batch in self._run(query).to_arrow_reader(BATCH_ROWS):
+        reader = self._interruptibly(lambda: self._run(query).to_arrow_reader(BATCH_ROWS))
+        while (batch := self._interruptibly(lambda: next(reader, None))) is not None:
             yield pa.Table.from_batches([batch])
+
+    def _interruptibly(self, work: Callable[[], T]) -> T:
+        """Left to itself, DuckDB 2.0 hears Ctrl-C but then waits for its threads to finish their scans."""
+        if self._connection is None:
+            return work()
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(work)
+            try:
+                return running.result()
+            finally:
+                while not running.done():  # An interrupt that comes before the query starts is forgotten.
+                    self._connection.interrupt()
+                    wait([running], 0.05)
 
     def _describe(self, query: str) -> list[tuple[str, ColumnType]]:
         relation = self._run(query)
