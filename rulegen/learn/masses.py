@@ -31,7 +31,7 @@ def row_weights(dataset: Dataset, options: Options) -> Array | None:
         weights = (1.0 if weights is None else weights) / np.where(totals > 0, totals, 1)[dataset.y]
     if weights is None or weights.min() == weights.max():
         return None
-    factor = weight_factor(np.count_nonzero(weights), math.fsum(weights))
+    factor = weight_factor(int(np.count_nonzero(weights)), math.fsum(weights))
     return np.asarray(np.ceil(weights * factor * WHOLE) / WHOLE)
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from rulegen.data.dataset import Dataset
 from rulegen.errors import RulegenError
 from rulegen.learn import learn
-from rulegen.learn.options import Options, Progress
+from rulegen.learn.options import HOLDOUT_ROWS, Options, Progress
 from rulegen.report.layout import Page, decimal, percent
 from rulegen.report.metrics import Z_95, Confusion, Errors
-from rulegen.report.validation import HOLDOUT_ROWS, Validation, check_folds, cross_validate
+from rulegen.report.validation import Validation, check_folds, cross_validate
 from rulegen.rules.flat import Array
 from rulegen.rules.wording import amount_words, value_words
 
