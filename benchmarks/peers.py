@@ -30,7 +30,8 @@ public class Time {
 _C50 = """
 data <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE, na.strings = "")
 library(C50)
-cat(system.time(C5.0(data[-ncol(data)], data[[ncol(data)]]))[["elapsed"]])
+rules <- commandArgs(TRUE)[2] == "True"
+cat(system.time(C5.0(data[-ncol(data)], data[[ncol(data)]], rules = rules))[["elapsed"]])
 """
 
 
@@ -68,11 +69,11 @@ def j48_seconds(features, target, limit=60):
     return _seconds(["java", "-Xmx8g", "-cp", WEKA, "Time.java", "t.arff"], {"Time.java": _J48, "t.arff": arff}, limit)
 
 
-def c50_seconds(features, target, limit=60):
+def c50_seconds(features, target, limit=60, rules=False):
     if not shutil.which("Rscript"):
         return None
     files = {"time.R": _C50, "t.csv": _plainly_named(features, target).to_csv(index=False)}
-    return _seconds(["Rscript", "time.R", "t.csv"], files, limit)
+    return _seconds(["Rscript", "time.R", "t.csv", str(rules)], files, limit)
 
 
 def _plainly_named(features, target):

@@ -1,6 +1,5 @@
 """Reading and typing a table, and saving and loading a forest."""
 
-import pickle
 import tempfile
 from pathlib import Path
 
@@ -8,9 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-import rulegen
 from benchmarks import workloads
-from benchmarks.timing import best_time, warm_time
+from benchmarks.timing import warm_time
 from rulegen.data import DataOptions, prepare, read_table
 
 ROWS = (100_000, 1_000_000)
@@ -19,7 +17,6 @@ ROWS = (100_000, 1_000_000)
 def run(corpus):
     with tempfile.TemporaryDirectory() as scratch:
         yield from _csv_files(corpus, Path(scratch, "table.csv"))
-        yield _forest_file(corpus, Path(scratch, "forest.json"))
 
 
 def _tables(corpus, rows):
@@ -47,23 +44,3 @@ def _csv_files(corpus, path):
                 "pandas.read_csv (s)": theirs,
                 "times faster": theirs / ours,
             }
-
-
-def _forest_file(corpus, path):
-    from sklearn.ensemble import RandomForestClassifier
-
-    adult = pd.read_csv(corpus / "adult.csv")
-    model = rulegen.fit(adult, algo="forest", trees=100)
-    peer = RandomForestClassifier(100, n_jobs=-1, random_state=0)
-    peer.fit(pd.get_dummies(adult.iloc[:, :-1]), adult.iloc[:, -1])
-    pickled = path.with_suffix(".pickle")
-    return {
-        "table": "Saving and loading 100 trees on adult",
-        "nodes": sum(len(tree.end) for tree in model.ast.members),
-        "save (s)": best_time(lambda: model.save(path), repeats=2),
-        "load (s)": best_time(lambda: rulegen.load(path), repeats=2),
-        "file (MB)": path.stat().st_size / 1e6,
-        "scikit-learn pickle, save (s)": best_time(lambda: pickled.write_bytes(pickle.dumps(peer)), repeats=2),
-        "scikit-learn pickle, load (s)": best_time(lambda: pickle.loads(pickled.read_bytes()), repeats=2),
-        "scikit-learn pickle (MB)": pickled.stat().st_size / 1e6,
-    }

@@ -4,10 +4,7 @@
 """
 
 import json
-import shutil
-import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import cache, partial
@@ -21,17 +18,12 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import rulegen
 from benchmarks import workloads
 from benchmarks.corpus import folds, load
+from benchmarks.peers import c50_seconds
 from benchmarks.timing import best_time, warm_time
 from rulegen.threads import thread_map
 
 SIMPLICITIES = (2.0, 1.4, 1.0, 0.6)
 RANKED = ("bank-marketing", "telco-churn")
-_C50 = """
-library(C50)
-table <- read.csv(commandArgs(TRUE), stringsAsFactors = TRUE, na.strings = "")
-last <- ncol(table)
-cat(min(replicate(3, system.time(C5.0(table[-last], table[[last]], rules = TRUE))[["elapsed"]])))
-"""
 
 
 def run(corpus: Path) -> Iterator[dict]:
@@ -94,7 +86,7 @@ def speed(corpus: Path) -> Iterator[dict]:
     """Warm fits from a DataFrame. C5.0's rules are timed if `Rscript` has the C50 package."""
 
     def row(name: str, table: pd.DataFrame, seconds: float, peer: bool = True) -> dict:
-        c50 = _c50_seconds(table) if peer else None
+        c50 = c50_seconds(table.iloc[:, :-1], table.iloc[:, -1], rules=True) if peer else None
         return {
             "table": "Rule lists: seconds to fit",
             "data": name,
@@ -219,15 +211,6 @@ def _tree_score(entry: dict, corpus: Path, leaves: int, auc: bool = False) -> fl
         test, truth = x[fold == held], y[fold == held]
         scores.append(roc_auc_score(truth, tree.predict_proba(test)[:, 1]) if auc else tree.score(test, truth))
     return float(np.mean(scores))
-
-
-def _c50_seconds(table: pd.DataFrame) -> float | None:
-    if not (rscript := shutil.which("Rscript")):
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(file := Path(folder) / "table.csv", index=False)
-        done = subprocess.run([rscript, "-e", _C50, file], capture_output=True, text=True, check=False)
-    return None if done.returncode else float(done.stdout)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,8 @@ def branch_of(node: Record, routes: Array, rank: int) -> int:
     low, size = node["routes_start"], node["routes_stop"] - node["routes_start"]
     if size == 0:
         return int(2 * rank > node["low"] + node["high"])
+    if rank <= size and routes[at(low + rank - 1)] >> 32 == rank:  # Usually every category is there.
+        low, size = low + rank - 1, 1
     while size > 1:
         half = size >> 1
         low += half * (routes[at(low + half)] >> 32 <= rank)

@@ -102,7 +102,8 @@ def _judge(
         as_tree += as_leaf * dropped / node["weight"]
     heaviest, as_branch = node["first"] + node["heaviest"], as_leaf
     if pessimism.raising and tree.nodes[heaviest]["arity"]:
-        as_branch = errors[heaviest] + _cost_of_raising(settings, table, rows, tree, trial, pessimism, node)
+        enough = as_tree + _MARGIN - errors[heaviest]
+        as_branch = errors[heaviest] + _cost_of_raising(settings, table, rows, tree, trial, pessimism, node, enough)
         as_branch += as_leaf * max(dropped, 0.0) / node["weight"]
 
     to_leaf = as_leaf <= min(as_tree, as_branch) + _MARGIN
@@ -123,23 +124,41 @@ def _judge(
 
 @section
 def _cost_of_raising(
-    settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, pessimism: Pessimism, node: Record
+    settings: Settings,
+    table: Table,
+    rows: Rows,
+    tree: Growth,
+    trial: Trial,
+    pessimism: Pessimism,
+    node: Record,
+    enough: float,
 ) -> float:
-    """How many more errors the heaviest branch is estimated to make if it also gets its siblings' rows."""
+    """How many more errors the heaviest branch is estimated to make if it also gets its siblings' rows.
+
+    More rows never lower an estimate, so it stops once the answer is known to exceed `enough`.
+    """
     heaviest = node["first"] + node["heaviest"]
-    child, reached = tree.nodes[heaviest], 0
-    before, after = (node["start"], child["known_start"]), (child["known_stop"], child["gap_start"])
-    for part, (start, stop) in enumerate((before, after, (child["gap_start"], node["stop"]))):
-        fraction = 1 - child["share"] if part == 2 else 1.0
-        reached = spread(settings, table, tree, trial, heaviest, rows.lists[0, start:stop], fraction, reached)
-    cost = 0.0
+    child, words = tree.nodes[heaviest], rows.lists[0]
+    start, stride = node["start"], max((node["stop"] - node["start"]) // 16, 256)
+    reached, cost = 0, 0.0
+    while start < node["stop"] and cost <= enough:
+        if start == child["known_start"] and start < child["known_stop"]:
+            start = child["known_stop"]
+            continue
+        shared = start >= child["gap_start"]
+        edge = node["stop"] if shared else child["known_start"] if start < child["known_start"] else child["gap_start"]
+        stop = min(start + stride, edge)
+        fraction = 1 - child["share"] if shared else 1.0
+        reached = spread(settings, table, tree, trial, heaviest, words[start:stop], fraction, reached)
+        start, cost = stop, 0.0
+        for leaf in trial.reached[:reached]:
+            extra, largest = trial.extra[leaf], 0.0
+            for label in range(settings.classes):
+                largest = max(largest, tree.totals[leaf, label] + extra[label])
+            cost += _estimate(pessimism, tree.nodes[leaf]["weight"] + extra[-1], largest) - pessimism.errors[leaf]
     for leaf in trial.reached[:reached]:
-        extra, largest = trial.extra[leaf], 0.0
-        for label in range(settings.classes):
-            largest = max(largest, tree.totals[leaf, label] + extra[label])
-            extra[label] = 0.0
-        cost += _estimate(pessimism, tree.nodes[leaf]["weight"] + extra[-1], largest) - pessimism.errors[leaf]
-        extra[-1] = 0.0
+        for label in range(settings.classes + 1):
+            trial.extra[leaf, label] = 0.0
     return cost
 
 

@@ -73,6 +73,8 @@ def out_of_bag(model: RuleModel, dataset: Dataset, options: Options) -> tuple[Pr
     weights, predictor = row_weights(dataset, options), Predictor(model)
     eligible = np.arange(len(dataset)) if weights is None else np.flatnonzero(weights)
     places = content_places(dataset.take(eligible))
+    # Halving is exact, and keeps a sum of regression values near the largest float from overflowing.
+    shrink = 1 if model.schema.classes else 2.0 ** -len(model.members).bit_length()
     totals, voters = np.zeros((len(dataset), max(len(model.schema.classes), 1))), np.zeros(len(dataset))
 
     def vote(member: int) -> tuple[Array, Array]:
@@ -82,8 +84,8 @@ def out_of_bag(model: RuleModel, dataset: Dataset, options: Options) -> tuple[Pr
 
     for first in range(0, len(model.members), 16):
         for rows, scores in thread_map(vote, range(len(model.members))[first : first + 16], options.jobs):
-            totals[rows] += scores
-            voters[rows] += 1
+            totals[rows] += scores * shrink
+            voters[rows] += shrink
     rows = np.flatnonzero(voters)
     return linked(model, totals[rows], voters[rows], proba=True), rows
 

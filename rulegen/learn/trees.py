@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rulegen.data.dataset import Dataset
-from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings
+from rulegen.kernels.records import SQUARED_ERROR, SUBSETS, Growth, Settings
 from rulegen.learn.assemble import Assembler, shares
 from rulegen.learn.growing import Grower, Sprout, grow_tree
 from rulegen.learn.masses import Scaling
@@ -52,7 +52,17 @@ def finish(dataset: Dataset, training: Training, grown: Growth, options: Options
     if training.settings.release8:
         choose_gap_branches(training.settings, training.table, grown, training.ranked.lists[0])
     model = tree_model(dataset.schema, training.settings, grown, training.assembler, training.scaling)
-    return with_leaf_support(model, dataset, options.jobs)
+    settings, tree = training.settings, model.members[0]
+    if (
+        settings.width > 1
+        or len(training.dataset) < len(dataset)
+        or settings.categories != SUBSETS
+        or options.prune == "pessimistic"
+    ):
+        return with_leaf_support(model, dataset, options.jobs)
+    # No row was weighted, shared out or moved, and no leaf borrows its parent's scores: they are the rows' counts.
+    stats = tree.leaves.scores.astype(np.int64)
+    return replace(model, members=(replace(tree, leaves=replace(tree.leaves, stats=stats)),))
 
 
 def tree_model(schema: Schema, settings: Settings, grown: Growth, assembler: Assembler, scaling: Scaling) -> RuleModel:
