@@ -35,19 +35,23 @@ def markdown(title, rows):
     return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def print_tables(measured):
+    tables = {}
+    try:
+        for row in measured:
+            tables.setdefault(row.pop("table"), []).append(row)
+    finally:  # Ctrl-C keeps what has been measured.
+        for title, rows in tables.items():
+            print(markdown(title, rows), flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder of tables; see benchmarks/corpus.py")
     parser.add_argument("--only", nargs="+", choices=TOPICS, default=TOPICS, metavar="TOPIC", help=", ".join(TOPICS))
     arguments = parser.parse_args()
     for topic in arguments.only:
-        tables = {}
-        try:
-            for row in import_module(f"benchmarks.{topic}").run(arguments.corpus):
-                tables.setdefault(row.pop("table"), []).append(row)
-        finally:  # Ctrl-C keeps what has been measured.
-            for title, rows in tables.items():
-                print(markdown(title, rows), flush=True)
+        print_tables(import_module(f"benchmarks.{topic}").run(arguments.corpus))
 
 
 if __name__ == "__main__":

@@ -8,15 +8,17 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 import rulegen
 from benchmarks import corpus as tables
+from benchmarks.peers import as_codes
 from rulegen.learn.options import CLASSIFIERS
+from rulegen.model import DataWarning
 from rulegen.rules.schema import read_cell
 
-ALGORITHMS = ("id3", "c45", "cart", "forest", "extra-trees", "boost")
+ALGORITHMS = ("id3", "c45", "cart", "oblique", "linear-tree", "forest", "extra-trees", "boost")
 PEERS = ("sklearn-tree", "j48", "c50-tree", "c50-boost", "sklearn-forest", "lightgbm")
 
 
 def run(corpus):
-    warnings.simplefilter("ignore", rulegen.model.DataWarning)
+    warnings.simplefilter("ignore", DataWarning)
     entries = tables.entries(corpus)
     loaded = {name: tables.load(entry, corpus) for name, entry in entries.items()}
     regression = pd.Series({name: entry["task"] == "regression" for name, entry in entries.items()})
@@ -45,8 +47,9 @@ def _ours(algo):
 
 def _extra_trees(features, target, held_out, regression):
     model = (ExtraTreesRegressor if regression else ExtraTreesClassifier)(n_jobs=-1, random_state=0)
-    sparse = sum(len(column.cat.categories) for _, column in features.select_dtypes("category").items()) > 2000
-    train, test = (pd.get_dummies(part, sparse=sparse, dtype=np.float32) for part in (features, held_out))
+    # One-hot, unless that would make thousands of columns.
+    many = sum(len(column.cat.categories) for _, column in features.select_dtypes("category").items()) > 2000
+    train, test = (as_codes(part) if many else pd.get_dummies(part, dtype=np.float32) for part in (features, held_out))
     return model.fit(train, target).predict(test), np.nan
 
 

@@ -1,4 +1,4 @@
-"""Reading and typing a table, and saving and loading a forest."""
+"""Reading and typing a CSV file."""
 
 import tempfile
 from pathlib import Path
