@@ -13,6 +13,7 @@ from rulegen.kernels.records import (
     DIRECTION,
     KNOWN,
     RANK_SHIFT,
+    SQUARED_ERROR,
     Array,
     Cells,
     Record,
@@ -52,7 +53,7 @@ def best_subset(
         lined_up, earliest, stop = search.reordered, 0, len(cells.words)
         _line_up(cells.words, levels, order, search.keys, settings.rare > 0, lined_up)
         if settings.random_cuts:
-            earliest = _last_word_of(levels, order, (len(levels) - 1 + mix(node["seed"], ~column) % 2) // 2)
+            earliest = _last_word_of(levels, order, _random_count(settings, node, column, len(levels)))
             stop = earliest + 2
         limits = Scope(scope.size, scope.weight, scope.least, floor)
         cut = best_cut(settings, search, node, Cells(lined_up[:stop], cells.mass, cells.mask), limits, earliest)
@@ -100,7 +101,7 @@ def _sort_levels(
     direction, rare_sum, rare_weight = search.sums[DIRECTION], 0.0, 0.0
     for i in range(len(levels)):
         level, along = levels[i], 0.0
-        if settings.random_cuts:
+        if settings.random_cuts and settings.criterion != SQUARED_ERROR:
             search.keys[i] = mix(node["seed"] + column, i)
             continue
         for word in cells.words[level["start"] : level["stop"]]:
@@ -130,6 +131,13 @@ def _line_up(words: Array, levels: Array, order: Array, keys: Array, merge_ties:
         for i in range(level["start"], level["stop"]):
             lined_up[at(filled)] = words[at(i)] + ((rank - level["rank"]) << RANK_SHIFT)
             filled += 1
+
+
+@inline_step
+def _random_count(settings: Settings, node: Record, column: int, levels: int) -> int:
+    """How many levels a random cut takes: half of a shuffle for classes, any run by mean for regression."""
+    drawn = mix(node["seed"], ~column)
+    return 1 + drawn % (levels - 1) if settings.criterion == SQUARED_ERROR else max((levels - 1 + drawn % 2) // 2, 1)
 
 
 @inline_step
