@@ -1,14 +1,37 @@
 """Puts rules into a first-match list and takes them out, keeping each rule's rows, answer and loss exact."""
 
 import math
+from typing import NamedTuple
 
 from rulegen.kernels.bits import at, lowest_bit
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step, section, step
 from rulegen.kernels.records import Array
-from rulegen.kernels.rule_records import ONE, Bench, Goal, Pool, RuleList, assign, intersect, variable
+from rulegen.kernels.rule_records import (
+    DEFAULT,
+    NOWHERE,
+    ONE,
+    Draft,
+    Goal,
+    Pool,
+    RuleList,
+    assign,
+    clear,
+    intersect,
+    spend,
+)
 
 _LEAST_SHARE, _LEAST_ROWS = 0.01, 0.1
 """A class that a rule has not met is given the smaller of these, so that its log loss is finite."""
+_ROW_STEPS = 12
+"""The work of moving one row from a rule to another."""
+
+
+class Place(NamedTuple):
+    """Where a rule has left the list or could enter it, and what that adds to the goal."""
+
+    slot: int
+    position: int
+    change: float
 
 
 @step
@@ -29,6 +52,7 @@ def loss_of(goal: Goal, totals: Array) -> float:
 
 @step
 def write_answer(goal: Goal, totals: Array, answer: Array) -> None:
+    """The best answer for rows with these totals."""
     if goal.regression:
         mean = totals[1] / totals[0] if totals[0] > 0 else 0.0
         answer[0], answer[1] = mean * mean, -2 * mean
@@ -46,6 +70,149 @@ def write_answer(goal: Goal, totals: Array, answer: Array) -> None:
             answer[kind] -= goal.ranking * math.log((totals[kind] + spare) / (weight + spare))
 
 
+@step
+def find_reaching(everyone: Array, rules: RuleList, position: int, reaching: Array) -> None:
+    """The rows that no rule before this position takes."""
+    assign(reaching, everyone)
+    for earlier in range(position):
+        cover = rules.covers[rules.order[earlier]]
+        for i in range(len(reaching)):
+            reaching[i] &= ~cover[i]
+    spend(rules.state, position * len(reaching) // 4)
+
+
+@step
+def rescore(goal: Goal, rules: RuleList) -> None:
+    """Updates every rule's loss and answer, for a goal that has changed."""
+    for position in range(rules.state[0]["length"] + 1):
+        rules.slots[rules.order[position]]["touched"] = True
+    _settle(goal, rules)
+
+
+@step
+def _settle(goal: Goal, rules: RuleList) -> float:
+    """Renumbers the positions and updates the touched rules. Returns the change in their loss."""
+    change = 0.0
+    for position in range(rules.state[0]["length"] + 1):
+        slot = rules.order[position]
+        rule = rules.slots[slot]
+        rule["position"] = position
+        if rule["touched"]:
+            loss = loss_of(goal, rules.totals[slot])
+            change += loss - rule["loss"]
+            rule["loss"], rule["touched"] = loss, False
+            write_answer(goal, rules.totals[slot], rules.answers[slot])
+            spend(rules.state, 4 * rules.totals.shape[1])
+    return change
+
+
+@step
+def withdraw(pool: Pool, goal: Goal, rules: RuleList, orphans: Array, position: int) -> Place:
+    """Takes a rule out, though its slot keeps its conditions. `orphans` is a spare bitset."""
+    state, slot = rules.state[0], rules.order[position]
+    find_reaching(pool.everyone, rules, position, orphans)
+    intersect(orphans, rules.covers[slot])
+    for later in range(position, state["length"]):
+        rules.order[later] = rules.order[later + 1]
+    state["length"] -= 1
+    _bequeath(pool, rules, orphans, position)
+    rule = rules.slots[slot]
+    rule["position"] = NOWHERE
+    return Place(slot, position, _settle(goal, rules) - rule["loss"] - goal.price * rule["size"])
+
+
+@section
+def _bequeath(pool: Pool, rules: RuleList, orphans: Array, position: int) -> None:
+    """Gives each of these rows to the first rule from this position on that covers it."""
+    steps = 0
+    for i in range(len(orphans)):
+        left, later = orphans[i], position
+        while left:
+            heir = rules.order[at(later)]
+            word = left & rules.covers[at(heir), i]
+            left, later = left ^ word, later + 1
+            while word:
+                row = i * 64 + lowest_bit(word)
+                word &= word - ONE
+                rules.owner[at(row)], rules.slots[at(heir)]["touched"] = heir, True
+                _add_row(pool, rules.totals, heir, row)
+                steps += _ROW_STEPS
+        steps += 2 * (later - position)
+    spend(rules.state, steps)
+
+
+@step
+def best_place(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, slot: int) -> Place:
+    """Where a rule that is not in the list would do the most good.
+
+    Moving up from the end, it takes rows from one more rule at each step. Every answer is fitted anew.
+    """
+    _claim(pool, rules, draft.taken, rules.covers[slot], NOWHERE)
+    own, rest = draft.own, draft.rest
+    clear(own)
+    best, others = Place(slot, NOWHERE, math.inf), goal.price * rules.slots[slot]["size"]
+    for position in range(rules.state[0]["length"], -1, -1):
+        other = rules.order[position]
+        rule = rules.slots[other]
+        if not rule["touched"]:
+            continue
+        rule["touched"] = False
+        assign(rest, rules.totals[other])
+        _transfer(draft.taken[other], rest, own)
+        others += loss_of(goal, rest) - rule["loss"]
+        if other != DEFAULT and _is_empty(rest):
+            others -= goal.price * rule["size"]
+        elif rest[-1] < goal.min_leaf and (goal.min_leaf > 1 or other == DEFAULT):
+            # A rule left with only a teacher's rows may wait for a later move to delete it; the default cannot.
+            others = math.inf
+        change = others + loss_of(goal, own)
+        if change < best.change and own[-1] >= goal.min_leaf:
+            best = Place(slot, position, change)
+        spend(rules.state, 8 * len(own))
+    return best
+
+
+@step
+def insert(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, place: Place) -> None:
+    """Puts a rule in, and frees the slots of the rules that it leaves without rows."""
+    state, totals, order, slot = rules.state[0], rules.totals, rules.order, place.slot
+    find_reaching(pool.everyone, rules, place.position, draft.chosen)
+    intersect(draft.chosen, rules.covers[slot])
+    _claim(pool, rules, draft.taken, draft.chosen, slot)
+    clear(totals[slot])
+    # Each later rule moves down by one, less one for each rule before it that has emptied.
+    free, carried = place.position, slot
+    for later in range(place.position, state["length"] + 1):
+        other = order[later]
+        rule = rules.slots[other]
+        if rule["touched"]:
+            _transfer(draft.taken[other], totals[other], totals[slot])
+            if other != DEFAULT and _is_empty(totals[other]):
+                rule["position"], rule["touched"] = NOWHERE, False
+                continue
+        order[free], free, carried = carried, free + 1, other
+    order[free], state["length"], rules.slots[slot]["touched"] = carried, free, True
+    _settle(goal, rules)
+
+
+@step
+def _claim(pool: Pool, rules: RuleList, taken: Array, rows: Array, slot: int) -> None:
+    """Adds up these rows in `taken` by the rule that has them. They pass to `slot`, unless that is `NOWHERE`."""
+    count = 0
+    for i in range(len(rows)):
+        word = rows[i]
+        while word:
+            row = i * 64 + lowest_bit(word)
+            word &= word - ONE
+            owner = rules.owner[at(row)]
+            rules.slots[at(owner)]["touched"] = True
+            _add_row(pool, taken, owner, row)
+            if slot != NOWHERE:
+                rules.owner[at(row)] = slot
+            count += 1
+    spend(rules.state, _ROW_STEPS * count)
+
+
 @inline_step
 def _add_row(pool: Pool, totals: Array, slot: int, row: int) -> None:
     for entry in range(pool.kinds.shape[1]):
@@ -54,99 +221,12 @@ def _add_row(pool: Pool, totals: Array, slot: int, row: int) -> None:
 
 
 @step
-def find_reaching(pool: Pool, book: RuleList, position: int, reaching: Array) -> None:
-    """The rows that no rule before this position takes."""
-    assign(reaching, pool.everyone)
-    for earlier in range(position):
-        cover = book.covers[book.order[earlier]]
-        for i in range(len(reaching)):
-            reaching[i] &= ~cover[i]
-    book.tally[0]["work"] += position * len(reaching) // 4
-
-
-@step
-def settle(goal: Goal, book: RuleList) -> float:
-    """Renumbers the positions and updates the rules whose rows changed. Returns the change in their loss."""
-    change = 0.0
-    for position in range(book.tally[0]["rules"] + 1):
-        slot = book.order[position]
-        rule = book.rules[slot]
-        rule["position"] = position
-        if rule["touched"]:
-            loss = loss_of(goal, book.totals[slot])
-            change += loss - rule["loss"]
-            rule["loss"], rule["touched"] = loss, False
-            write_answer(goal, book.totals[slot], book.answers[slot])
-            book.tally[0]["work"] += 4 * book.totals.shape[1]
-    return change
-
-
-@step
-def withdraw(pool: Pool, goal: Goal, book: RuleList, bench: Bench, position: int) -> float:
-    """Takes a rule out, though its slot keeps its conditions. Returns the change in the goal."""
-    tally, slot, orphans = book.tally[0], book.order[position], bench.chosen
-    find_reaching(pool, book, position, orphans)
-    intersect(orphans, book.covers[slot])
-    for later in range(position, tally["rules"]):
-        book.order[later] = book.order[later + 1]
-    tally["rules"] -= 1
-    for i in range(len(orphans)):
-        left, later = orphans[i], position
-        while left:
-            heir = book.order[at(later)]
-            word = left & book.covers[at(heir), i]
-            left, later = left ^ word, later + 1
-            while word:
-                row = i * 64 + lowest_bit(word)
-                word &= word - ONE
-                book.owner[at(row)], book.rules[at(heir)]["touched"] = heir, True
-                _add_row(pool, book.totals, heir, row)
-                tally["work"] += 12
-        tally["work"] += 2 * (later - position)
-    rule = book.rules[slot]
-    rule["position"] = -1
-    return float(settle(goal, book) - rule["loss"] - goal.price * rule["size"])
-
-
-@step
-def _claim(pool: Pool, book: RuleList, bench: Bench, rows: Array, slot: int) -> None:
-    """Adds up these rows in `bench.taken` by the rule that has them. They pass to `slot`, unless it is negative."""
-    for i in range(len(rows)):
-        word = rows[i]
-        while word:
-            row = i * 64 + lowest_bit(word)
-            word &= word - ONE
-            owner = book.owner[at(row)]
-            book.rules[at(owner)]["touched"] = True
-            _add_row(pool, bench.taken, owner, row)
-            if slot >= 0:
-                book.owner[at(row)] = slot
-            book.tally[0]["work"] += 12
-
-
-@step
-def insert(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int, position: int) -> None:
-    """Puts a rule in, and frees the slots of the rules that it leaves without rows."""
-    tally, totals, order = book.tally[0], book.totals, book.order
-    find_reaching(pool, book, position, bench.chosen)
-    intersect(bench.chosen, book.covers[slot])
-    _claim(pool, book, bench, bench.chosen, slot)
-    for kind in range(totals.shape[1]):
-        totals[slot, kind] = 0.0
-    kept, carried = position, slot
-    for later in range(position, tally["rules"] + 1):
-        other = order[later]
-        if book.rules[other]["touched"]:
-            for kind in range(totals.shape[1]):
-                totals[slot, kind] += bench.taken[other, kind]
-                totals[other, kind] -= bench.taken[other, kind]
-                bench.taken[other, kind] = 0.0
-            if other and _is_empty(totals[other]):
-                book.rules[other]["position"], book.rules[other]["touched"] = -1, False
-                continue
-        order[kept], kept, carried = carried, kept + 1, other
-    order[kept], tally["rules"], book.rules[slot]["touched"] = carried, kept, True
-    settle(goal, book)
+def _transfer(taken: Array, source: Array, target: Array) -> None:
+    """Moves the totals in `taken` from `source` to `target`, and leaves it zero."""
+    for kind in range(len(taken)):
+        source[kind] -= taken[kind]
+        target[kind] += taken[kind]
+        taken[kind] = 0.0
 
 
 @step
@@ -155,37 +235,3 @@ def _is_empty(totals: Array) -> bool:
     for total in totals:
         mass += abs(total)
     return mass == 0
-
-
-@step
-def best_position(pool: Pool, goal: Goal, book: RuleList, bench: Bench, slot: int) -> tuple[int, float]:
-    """Where a rule that is not in the list would do the most good, and the change in the goal.
-
-    Moving it up from the end, it takes rows from one more rule at each step. Every answer is fitted anew.
-    """
-    _claim(pool, book, bench, book.covers[slot], variable(-1))
-    own, rest = bench.sums[0], bench.sums[1]
-    for kind in range(len(own)):
-        own[kind] = 0.0
-    best, least, others = -1, math.inf, goal.price * book.rules[slot]["size"]
-    for position in range(book.tally[0]["rules"], -1, -1):
-        other = book.order[position]
-        rule = book.rules[other]
-        if not rule["touched"]:
-            continue
-        rule["touched"] = False
-        for kind in range(len(own)):
-            own[kind] += bench.taken[other, kind]
-            rest[kind] = book.totals[other, kind] - bench.taken[other, kind]
-            bench.taken[other, kind] = 0.0
-        others += loss_of(goal, rest) - rule["loss"]
-        if other and _is_empty(rest):
-            others -= goal.price * rule["size"]
-        elif rest[-1] < goal.min_leaf and (goal.min_leaf > 1 or not other):
-            # A rule left with only a teacher's rows may wait for a later move to delete it; the default cannot.
-            others = math.inf
-        change = others + loss_of(goal, own)
-        if change < least and own[-1] >= goal.min_leaf:
-            best, least = position, change
-        book.tally[0]["work"] += 8 * len(own)
-    return best, least

@@ -20,21 +20,19 @@ GAP, UNNAMED = 0, 1
 """Every column's first bin holds its gaps. A nominal column's second holds the categories that no rule may name."""
 EXTRA_VALUE = 0.25
 """A condition has size 1, and this much more for each further value that it names, "or missing" included."""
+DEFAULT = 0
+"""The slot of the last rule, which has no conditions."""
+NOWHERE = -1
+"""The position of a slot that is free."""
 ONE = np.uint64(1)
 
-RULE = np.dtype(
-    [
-        ("position", "i8"),  # -1 for a free slot.
-        ("conditions", "i8"),
-        ("size", "f8"),
-        ("loss", "f8"),
-        ("touched", "?"),
-    ],
-    align=True,
+SLOT = np.dtype(
+    [("position", "i8"), ("conditions", "i8"), ("size", "f8"), ("loss", "f8"), ("touched", "?")], align=True
 )
+"""A rule is `touched` from when its rows change until its loss and answer have caught up."""
 CONDITION = np.dtype([("column", "i8"), ("size", "f8")])
-TALLY = np.dtype([("rules", "i8"), ("seed", "i8"), ("draws", "i8"), ("work", "i8")])
-"""`rules` leaves out the default. `work` counts inner-loop steps, so that a search is as long on any machine."""
+STATE = np.dtype([("length", "i8"), ("seed", "i8"), ("draws", "i8"), ("work", "i8")])
+"""`length` is the number of rules before the default."""
 
 
 class Pool(NamedTuple):
@@ -68,12 +66,12 @@ class Goal(NamedTuple):
 
 
 class RuleList(NamedTuple):
-    """Rules keep their slots while their positions change. The default has slot 0 and no conditions."""
+    """A first-match list, and the rows that each rule takes. Rules keep their *slots* while their positions change."""
 
-    tally: Array
+    state: Array
     order: Array
     """The slot at each position."""
-    rules: Array
+    slots: Array
     conditions: Array
     bins: Array
     """By slot, condition and bin, whether the bin passes."""
@@ -85,9 +83,17 @@ class RuleList(NamedTuple):
     owner: Array
     """The slot of the rule that takes each row."""
 
+    def in_order(self) -> Array:
+        """The slots in use, the default last."""
+        return self.order[: self.state[0]["length"] + 1]
 
-class Bench(NamedTuple):
-    """Work space for drafting one rule."""
+    def labels(self) -> Array:
+        """The class that the list gives each row."""
+        return np.asarray(self.totals[:, :-1].argmax(axis=1)[self.owner])
+
+
+class Draft(NamedTuple):
+    """Work space for a rule that is not in the list yet. Its conditions are in a free slot."""
 
     answer: Array
     stakes: Array
@@ -101,45 +107,42 @@ class Bench(NamedTuple):
     rows: Array
     """Some rows as a bitset, and as a list."""
     histogram: Array
+    """By cell, a sum of stakes."""
     taken: Array
-    """By slot, the totals that the draft would take from that rule."""
-    sums: Array
-    """Two spare lines of totals."""
-
-
-def slots_of(book: RuleList) -> Array:
-    """In the list's order, the default last."""
-    return book.order[: book.tally[0]["rules"] + 1]
-
-
-def labels_of(book: RuleList) -> Array:
-    """The class that the list gives each row."""
-    return np.asarray(book.totals[:, :-1].argmax(axis=1)[book.owner])
+    """By slot, the totals that the draft would take from that rule. All zero between steps."""
+    own: Array
+    rest: Array
+    """The draft's totals, and what it would leave of another rule's."""
 
 
 @inline_step
-def variable(number: int) -> int:
-    """Hides that a number is a constant, for which numba would compile a step a second time."""
-    return int(np.int64(number))
+def spend(state: Array, steps: int) -> None:
+    """Counts work, in rough inner-loop steps. The search reads no clock, so that it is as long on any machine."""
+    state[0]["work"] += steps
 
 
 @inline_step
-def uniform(book: RuleList) -> float:
+def uniform(state: Array) -> float:
     """A random number strictly between 0 and 1."""
-    tally = book.tally[0]
-    tally["draws"] += 1
-    return (mix(int(tally["seed"]), int(tally["draws"]) & 0x7FFF_FFFF) + 0.5) / 2.0**32
+    state[0]["draws"] += 1
+    return (mix(int(state[0]["seed"]), int(state[0]["draws"]) & 0x7FFF_FFFF) + 0.5) / 2.0**32
 
 
 @inline_step
-def below(book: RuleList, stop: int) -> int:
-    return int(uniform(book) * stop)
+def below(state: Array, stop: int) -> int:
+    return int(uniform(state) * stop)
 
 
 @step
 def assign(target: Array, source: Array) -> None:
     for i in range(len(target)):
         target[i] = source[i]
+
+
+@step
+def clear(target: Array) -> None:
+    for i in range(len(target)):
+        target[i] = 0
 
 
 @step

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rulegen.data.dataset import Dataset
-from rulegen.kernels.rule_records import Pool, slots_of
+from rulegen.kernels.rule_records import Pool
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.rule_clauses import Rule, read_rule
 from rulegen.learn.rule_examples import Target, counted_rows, real_examples, sample
@@ -50,7 +50,7 @@ def _find_rules(dataset: Dataset, target: Target, options: Options, progress: Pr
 
     book, goal = search(pool, classes, options, progress, tiny)
     slack = goal.price * _SLACK
-    slots = slots_of(book) if examples is real else borne_out(book, goal, real, slack)
+    slots = book.in_order() if examples is real else borne_out(book, goal, real, slack)
     rules = [read_rule(book, slot, schema.features, binnings) for slot in slots[:-1]]
     return Rounder(schema.features, binnings, examples, book.answers[slots], slack).rounded(rules)
 

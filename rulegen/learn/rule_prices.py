@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from rulegen.kernels.rule_order import loss_of
-from rulegen.kernels.rule_records import Goal, Pool, RuleList, labels_of, slots_of
+from rulegen.kernels.rule_records import Goal, Pool, RuleList
 from rulegen.learn.options import Options
 from rulegen.rules.flat import Array
 
@@ -55,9 +55,9 @@ class Pricing:
 
     def goal_for(self, book: RuleList, done: float) -> Goal:
         """The goal for the next round, when this share of the search is done."""
-        slots = slots_of(book)
+        slots = book.in_order()
         hope = max(1 - 2 * done, 0)  # At first the list is poor, and prices set by it would keep it so.
-        size = book.rules["conditions"][slots].sum() + 1 + _SHORT * hope
+        size = book.slots["conditions"][slots].sum() + 1 + _SHORT * hope
         if self.goal.regression:
             noise = self._squared_noise(book, slots) / (1 + _SHORT * hope**2)
         else:
@@ -66,12 +66,12 @@ class Pricing:
         return self.goal._replace(price=float(min(max(price, _LEAST_PRICE), 1e100)))
 
     def _squared_noise(self, book: RuleList, slots: Array) -> float:
-        variance = (book.rules["loss"][slots].sum() - self.pool.least_loss.sum()) / self.pool.real
+        variance = (book.slots["loss"][slots].sum() - self.pool.least_loss.sum()) / self.pool.real
         return float(variance * (_TAUGHT_VARIANCES if self.taught else 3 * math.log(self.pool.real)))
 
     def _error_noise(self, book: RuleList, size: float) -> float:
         pool, classes = self.pool, book.answers.shape[1]
-        wrong = labels_of(book)[: pool.real] != pool.kinds[: pool.real, 0]
+        wrong = book.labels()[: pool.real] != pool.kinds[: pool.real, 0]
         seen, hidden = (_real_weights(pool)[wrong] ** 2).sum(), (1 + _HIDDEN_ERRORS * size) * min(self._weight, 1) ** 2
         spread = math.sqrt((seen + hidden) / size) / (classes - 1) ** _CLASS_POWER
         return float(spread * (_TAUGHT_NOISE if self.taught else _NOISE))

@@ -3,14 +3,14 @@
 import numpy as np
 
 from rulegen.kernels.rule_order import loss_of
-from rulegen.kernels.rule_records import Goal, RuleList, slots_of
+from rulegen.kernels.rule_records import Goal, RuleList
 from rulegen.learn.rule_examples import Examples
 from rulegen.rules.flat import Array
 
 
 def borne_out(book: RuleList, goal: Goal, real: Examples, slack: float) -> Array:
     """The slots whose rules each save the real rows more loss than `slack`, and the default."""
-    slots, kinds = slots_of(book), book.totals.shape[1]
+    slots, kinds = book.in_order(), book.totals.shape[1]
     covers = np.unpackbits(book.covers[slots].astype("<u8").view(np.uint8), axis=1, count=len(real), bitorder="little")
 
     def totals_of(rows: Array, owners: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulegen.kernels.bits import mix
 from rulegen.kernels.rule_moves import anneal
-from rulegen.kernels.rule_records import CONDITION, RULE, TALLY, Bench, Goal, Pool, RuleList
+from rulegen.kernels.rule_records import CONDITION, DEFAULT, NOWHERE, SLOT, STATE, Draft, Goal, Pool, RuleList
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.rule_prices import Pricing
 from rulegen.threads import check_cancelled
@@ -28,17 +28,17 @@ def search(
     """The list, and the goal that it ended on. No classes is regression. A `tiny` search is short and uncompiled."""
     rules = min((options.max_rules or _MOST_RULES) - 1, _MOST_RULES, pool.real)
     shape = classes or 2, rules, min(options.max_conditions or _MOST_CONDITIONS, _MOST_CONDITIONS)
-    book, bench = empty_list(pool, *shape, options.seed), empty_bench(pool, *shape)
+    book, draft = empty_list(pool, *shape, options.seed), empty_draft(pool, *shape)
     goal = Goal(not classes, 0.0, 0.0, rules, options.min_leaf or 1)
-    pricing = Pricing.of(pool, goal, book.totals[0], options, tiny)
+    pricing = Pricing.of(pool, goal, book.totals[DEFAULT], options, tiny)
     run = anneal.sized(_TINY_WORK if tiny else math.inf)
-    run(pool, pricing.goal, book, bench, 0, 0, 0.0)
+    run(pool, pricing.goal, book, draft, 0, 0, 0.0)
     for done in np.linspace(0, 1, rounds, endpoint=False).tolist():
         check_cancelled()
         progress("Searching for rules", done)
-        goal, count = pricing.goal_for(book, done), int(book.tally[0]["rules"])
+        goal, count = pricing.goal_for(book, done), int(book.state[0]["length"])
         moves = _TINY_MOVES if tiny else _MOVES + _MOVES_PER_RULE * count
-        run(pool, goal, book, bench, moves, _work(pool, count), goal.price * _HEAT * max(1 - done / _WARM_SHARE, 0.0))
+        run(pool, goal, book, draft, moves, _work(pool, count), goal.price * _HEAT * max(1 - done / _WARM_SHARE, 0.0))
     return book, goal
 
 
@@ -51,9 +51,9 @@ def empty_list(pool: Pool, kinds: int, rules: int, conditions: int, seed: int) -
     """A list with only its default, and room for this many rules and a draft."""
     slots, widest = rules + 2, np.diff(pool.first_cell).max()
     book = RuleList(
-        tally=np.zeros(1, TALLY),
+        state=np.zeros(1, STATE),
         order=np.zeros(slots, np.int64),
-        rules=np.zeros(slots, RULE),
+        slots=np.zeros(slots, SLOT),
         conditions=np.zeros((slots, conditions), CONDITION),
         bins=np.zeros((slots, conditions, widest), bool),
         covers=np.zeros((slots, len(pool.everyone)), np.uint64),
@@ -61,14 +61,14 @@ def empty_list(pool: Pool, kinds: int, rules: int, conditions: int, seed: int) -
         answers=np.zeros((slots, kinds)),
         owner=np.zeros(len(pool.cells), np.int32),
     )
-    book.tally["seed"], book.rules["position"][1:], book.covers[0] = mix(seed, 0), -1, pool.everyone
-    book.totals[0] = *np.bincount(pool.kinds.ravel(), pool.masses.ravel(), kinds), pool.real
+    book.state["seed"], book.slots["position"][1:], book.covers[DEFAULT] = mix(seed, 0), NOWHERE, pool.everyone
+    book.totals[DEFAULT] = *np.bincount(pool.kinds.ravel(), pool.masses.ravel(), kinds), pool.real
     return book
 
 
-def empty_bench(pool: Pool, kinds: int, rules: int, conditions: int) -> Bench:
+def empty_draft(pool: Pool, kinds: int, rules: int, conditions: int) -> Draft:
     rows, words = len(pool.cells), len(pool.everyone)
-    return Bench(
+    return Draft(
         answer=np.zeros(kinds),
         stakes=np.zeros(rows),
         reaching=np.zeros(words, np.uint64),
@@ -78,5 +78,6 @@ def empty_bench(pool: Pool, kinds: int, rules: int, conditions: int) -> Bench:
         rows=np.zeros(rows, np.int32),
         histogram=np.zeros(pool.first_cell[-1]),
         taken=np.zeros((rules + 2, kinds + 1)),
-        sums=np.zeros((2, kinds + 1)),
+        own=np.zeros(kinds + 1),
+        rest=np.zeros(kinds + 1),
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rulegen.data.dataset import Dataset
-from rulegen.kernels.rule_records import RuleList, labels_of, slots_of
+from rulegen.kernels.rule_records import RuleList
 from rulegen.learn.forest import learn_forest, out_of_bag
 from rulegen.learn.masses import on_sum_grid
 from rulegen.learn.options import Options
@@ -106,8 +106,8 @@ class Teacher:
 
         Forests are poor at a few sharp interactions among idle columns, and then they only hold the list back.
         """
-        errors = np.count_nonzero(labels_of(book) != self.dataset.y)
-        size = book.rules["size"][slots_of(book)].sum()
+        errors = np.count_nonzero(book.labels() != self.dataset.y)
+        size = book.slots["size"][book.in_order()].sum()
         predictions, rows = self._held_out
         bound = errors + _CAUTION * math.sqrt(errors * size) + size
         return bool(bound < np.count_nonzero(predictions.values != self.dataset.y[rows]) + _A_TIE * len(rows))

@@ -7,12 +7,12 @@ import pytest
 
 from rulegen.kernels.rule_conditions import best_kept, write_condition
 from rulegen.kernels.rule_moves import anneal
-from rulegen.kernels.rule_order import best_position, loss_of, withdraw
-from rulegen.kernels.rule_records import EXTRA_VALUE, GAP, UNNAMED, Goal, slots_of
+from rulegen.kernels.rule_order import best_place, loss_of, withdraw
+from rulegen.kernels.rule_records import EXTRA_VALUE, GAP, UNNAMED, Goal
 from rulegen.learn.options import Options
 from rulegen.learn.rule_examples import Target, real_examples
 from rulegen.learn.rule_pool import bin_columns, build_pool
-from rulegen.learn.rule_search import empty_bench, empty_list
+from rulegen.learn.rule_search import empty_draft, empty_list
 from tests.random_tables import random_table
 from tests.tables import prepared
 
@@ -23,18 +23,18 @@ def searched(classes, ranking, moves=300):
     dataset = prepared(random_table(classes, 200, classes, gaps=0.1))
     examples = real_examples(dataset, Target.of(dataset, Options()))
     pool = build_pool(dataset.schema, bin_columns(dataset, 1), examples, not classes)
-    book, bench = empty_list(pool, classes or 2, 12, 4, 0), empty_bench(pool, classes or 2, 12, 4)
+    book, draft = empty_list(pool, classes or 2, 12, 4, 0), empty_draft(pool, classes or 2, 12, 4)
     goal = Goal(not classes, 0.9, ranking, 12, 1)
-    anneal.compiled(pool, goal, book, bench, moves, 10**9, 0.5)
-    assert len(slots_of(book)) > 3
-    return pool, goal, book, bench
+    anneal.compiled(pool, goal, book, draft, moves, 10**9, 0.5)
+    assert len(book.in_order()) > 3
+    return pool, goal, book, draft
 
 
 def owners(pool, book, slots):
     """Each row's place in this list, from the conditions' bins alone."""
     meets = np.ones((len(slots), len(pool.cells)), bool)
     for place, slot in enumerate(slots):
-        for index, column in enumerate(book.conditions["column"][slot, : book.rules["conditions"][slot]]):
+        for index, column in enumerate(book.conditions["column"][slot, : book.slots["conditions"][slot]]):
             meets[place] &= book.bins[slot, index][pool.cells[:, column] - pool.first_cell[column]]
     return meets.argmax(axis=0)
 
@@ -48,43 +48,43 @@ def totals_of(pool, book, slots):
 
 def goal_of(pool, goal, book, slots):
     totals = totals_of(pool, book, slots)
-    sizes = book.rules["size"][slots][totals[:, -1] > 0]
+    sizes = book.slots["size"][slots][totals[:, -1] > 0]
     return sum(loss_of(goal, line) for line in totals) + goal.price * sizes.sum()
 
 
 @pytest.mark.parametrize(("classes", "ranking"), GOALS)
 def test_the_books_are_exact_after_many_moves(classes, ranking):
     pool, goal, book, _ = searched(classes, ranking)
-    slots = slots_of(book)
+    slots = book.in_order()
     assert (book.owner == slots[owners(pool, book, slots)]).all()
     assert (book.totals[slots] == totals_of(pool, book, slots)).all()
-    assert book.rules["loss"][slots] == pytest.approx([loss_of(goal, line) for line in book.totals[slots]])
-    assert sorted(np.flatnonzero(book.rules["position"] >= 0)) == sorted(slots)
+    assert book.slots["loss"][slots] == pytest.approx([loss_of(goal, line) for line in book.totals[slots]])
+    assert sorted(np.flatnonzero(book.slots["position"] >= 0)) == sorted(slots)
 
 
 @pytest.mark.parametrize(("classes", "ranking"), GOALS)
 def test_a_withdrawn_rule_finds_its_best_position(classes, ranking):
     for position in range(3):
-        pool, goal, book, bench = searched(classes, ranking)
-        slot, before = book.order[position], goal_of(pool, goal, book, slots_of(book))
-        change = withdraw(pool, goal, book, bench, position)
-        rest = slots_of(book).tolist()
+        pool, goal, book, draft = searched(classes, ranking)
+        slot, before = book.order[position], goal_of(pool, goal, book, book.in_order())
+        change = withdraw(pool, goal, book, draft.chosen, position).change
+        rest = book.in_order().tolist()
         without = goal_of(pool, goal, book, rest)
         assert change == pytest.approx(without - before)
         lists = [[*rest[:place], slot, *rest[place:]] for place in range(len(rest))]
         goals = [goal_of(pool, goal, book, slots) for slots in lists]
-        best, added = best_position(pool, goal, book, bench, slot)
+        _, best, added = best_place(pool, goal, book, draft, slot)
         assert without + added == pytest.approx(goals[best])
         assert goals[best] == pytest.approx(min(goals))
 
 
 @pytest.mark.parametrize(("classes", "ranking"), GOALS)
 def test_a_cold_search_never_worsens_the_goal(classes, ranking):
-    pool, goal, book, bench = searched(classes, ranking, moves=40)
+    pool, goal, book, draft = searched(classes, ranking, moves=40)
     goals = []
     for _ in range(60):
-        goals.append(goal_of(pool, goal, book, slots_of(book)))
-        anneal.compiled(pool, goal, book, bench, 1, 10**9, 0.0)
+        goals.append(goal_of(pool, goal, book, book.in_order()))
+        anneal.compiled(pool, goal, book, draft, 1, 10**9, 0.0)
     assert np.diff(goals).max() < 1e-9
     assert goals[-1] < goals[0]
 
