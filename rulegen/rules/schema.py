@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import date, datetime
+from decimal import Decimal
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal
@@ -43,7 +44,14 @@ class Feature:
     def codes(self) -> dict[str, int]:
         """Every text that stands for a category, with the category's position."""
         codes = {text: code for code, value in enumerate(self.values) for text in _usual_texts(value)}
-        return codes | dict(self.spellings)
+        return {text.strip(" "): code for text, code in self.spellings} | codes | dict(self.spellings)
+
+    @cached_property
+    def trims(self) -> bool:
+        """Whether spaces round a cell are mere padding. Only in a model edited by hand do they tell values apart."""
+        return all(self.codes.get(text.strip(" ")) == code for text, code in self.codes.items()) and all(
+            text.strip(" ") in ("", *self.missing) for text in self.missing
+        )
 
     @cached_property
     def missing_numbers(self) -> tuple[float, ...]:
@@ -92,8 +100,8 @@ def read_cell(feature: Feature, cell: Any) -> Value | float | Unseen | None:
         case "date":
             return _read_date(cell)
         case "category":
-            text = text_of(cell)
-            if text in feature.missing:
+            text = _category_text(feature, cell)
+            if not text or text in feature.missing:
                 return None
             code = feature.codes.get(text)
             return Unseen() if code is None else feature.values[code]
@@ -122,6 +130,14 @@ def text_of(cell: object) -> str:
     return str(cell)
 
 
+def _category_text(feature: Feature, cell: object) -> str:
+    if isinstance(cell, Decimal) and feature.values and isinstance(feature.values[0], int):
+        # Only among integers, since texts such as 1.50 and 3.00 may be categories as they stand.
+        cell = int(cell) if cell.is_finite() and cell.adjusted() < 19 and cell == int(cell) else cell
+    text = text_of(cell)
+    return text.strip(" ") if text != text.strip(" ") and feature.trims else text
+
+
 def _usual_texts(value: Value) -> tuple[str, ...]:
     """How engines and files write a typed value, such as SQLite's 1 for true and a float column's 3.0."""
     text = text_of(value)
@@ -144,7 +160,7 @@ def _read_number(cell: Any) -> float | None:
 def _read_date(cell: object) -> date | None:
     if isinstance(cell, date):
         return cell.date() if isinstance(cell, datetime) else cell
-    found = ISO_DATE.match(str(cell))
+    found = ISO_DATE.match(str(cell).lstrip(" "))
     try:
         return date.fromisoformat(found[0]) if found else None
     except ValueError:
