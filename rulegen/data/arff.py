@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from rulegen.data.limits import MOST_SHEET_CELLS
 from rulegen.data.options import DataOptions
-from rulegen.data.streams import Source, Text, numbered_lines
+from rulegen.data.streams import Source
 from rulegen.data.table import Syntax, Table, check_names, check_width, quoted, text_batches
+from rulegen.data.text_files import Text, numbered_lines
 from rulegen.errors import RulegenError
 from rulegen.rules.wording import counted
 

@@ -7,8 +7,9 @@ from itertools import chain
 from pathlib import Path
 
 from rulegen.data.options import DataOptions
-from rulegen.data.streams import Source, Text, numbered_lines, open_text
+from rulegen.data.streams import Source
 from rulegen.data.table import Syntax, Table, check_names, text_batches
+from rulegen.data.text_files import Text, numbered_lines, open_text
 from rulegen.errors import RulegenError
 from rulegen.rules.wording import counted
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulegen.data.cells import Column, cells_of, is_arrow_text, text_array
+from rulegen.data.arrow_arrays import text_array
+from rulegen.data.cells import Column, cells_of, is_arrow_text
 from rulegen.data.numbers import ZERO_LED, read_number
 from rulegen.data.styles import NUMBERS, doubts_points, settle
 from rulegen.data.table import Table

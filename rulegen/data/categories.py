@@ -39,33 +39,49 @@ def categorise(
     name: str, levels: Levels, syntax: Syntax, gaps: Gaps, order: Sequence[str] = ()
 ) -> tuple[Feature, Array]:
     """The feature for a column of categories, and each row's code. Every cell of `levels` is in some row."""
-    cells = levels.cells
+    cells, is_ordered = levels.cells, bool(order) or levels.declared == "ordered"
+    if _are_tidy_words(cells, syntax, gaps) and not order:
+        words = tuple(cells if is_ordered else sorted(cells))
+        feature = Feature(name, "category", words, (), gaps.listing([], syntax.padded), is_ordered)
+        return feature, levels.recode(_positions(cells, words))
+
     kept = [position for position, cell in enumerate(cells) if not gaps.in_any_column(cell)]
     if not syntax.typed and not syntax.marks_gaps:
         kept = _without_worded_gaps(cells, kept, gaps)
     present = [cells[position] for position in kept]
-    values = _typed(present, syntax.typed) or _merged(
-        [text_of(cell) for cell in present], lambda: levels.counts()[kept]
-    )
+    values = _typed(present, syntax.typed) or _merged(list(map(text_of, present)), lambda: levels.counts()[kept])
     if order:
         listing = _in_order(name, values, order)
     else:
-        listing = list(dict.fromkeys(values)) if levels.declared == "ordered" else sorted(set(values))
-
-    code_of = dict(zip(listing, range(len(listing)), strict=True))
+        listing = list(dict.fromkeys(values)) if is_ordered else sorted(set(values))
     codes = [-1] * len(cells)
-    for position, value in zip(kept, values, strict=True):
-        codes[position] = code_of[value]
+    for position, code in zip(kept, _positions(values, listing), strict=True):
+        codes[position] = code
     missing = gaps.listing([cell for cell, code in zip(cells, codes, strict=True) if code < 0], syntax.padded)
-    feature = Feature(name, "category", tuple(listing), (), missing, bool(order) or levels.declared == "ordered")
+    feature = Feature(name, "category", tuple(listing), (), missing, is_ordered)
     others = {
-        (cell.strip() if syntax.padded else cell) if isinstance(cell, str) else text_of(cell): code_of[value]
-        for cell, value in zip(present, values, strict=True)
+        (cell.strip() if syntax.padded else cell) if isinstance(cell, str) else text_of(cell): codes[position]
+        for position, cell, value in zip(kept, present, values, strict=True)
         if cell != value
     }
     if spellings := sorted((text, code) for text, code in others.items() if text not in feature.codes):
         feature = replace(feature, spellings=tuple(spellings))
     return feature, levels.recode(codes)
+
+
+def _are_tidy_words(cells: Sequence[Any], syntax: Syntax, gaps: Gaps) -> bool:
+    """Whether each cell is a category just as it stands, which can be told without a step of ours for each."""
+    if set(map(type, cells)) != {str} or gaps.numbers or not gaps.texts.isdisjoint(cells):
+        return False
+    if not "".join(cells).isascii() or list(map(str.strip, cells)) != list(cells):
+        return False
+    if not syntax.typed and (gaps.among_numbers(cells[0]) or _typed([cells[0]], False)):
+        return False
+    return len(set(map(str.lower, cells))) == len(cells)
+
+
+def _positions(values: Sequence[Value], listing: Sequence[Value]) -> list[int]:
+    return list(map(dict(zip(listing, range(len(listing)), strict=True)).__getitem__, values))
 
 
 def _without_worded_gaps(cells: Sequence[Any], kept: list[int], gaps: Gaps) -> list[int]:

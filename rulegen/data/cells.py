@@ -7,10 +7,12 @@ Text work is done on a column's distinct cells (`levels_of`). Numbers that need 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import chain, compress
 from typing import Any, Literal
 
 import numpy as np
 
+from rulegen.data.arrow_arrays import characters, number_array, text_array, text_offsets
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import EPOCH, is_null
 
@@ -20,6 +22,9 @@ Column = Any
 LARGE = 2_000
 """From this many rows on, Arrow's speed is worth the cost of calling it."""
 
+_SAMPLE = 4_096
+_SLICE = 1 << 16
+"""Rows whose widened codes stay in the processor's cache."""
 _FIRST_DAY, _LAST_DAY = (date.min - EPOCH).days, (date.max - EPOCH).days
 _PLAIN_TYPES = {str, int, float, bool, type(None), date}
 
@@ -46,9 +51,14 @@ class Levels:
         lookup[:-1], lookup[-1] = entries, null
         if self.codes.itemsize == lookup.itemsize == 1:
             # Several times faster than NumPy's `take`, which first widens every index.
-            table = lookup[:-1].tobytes().ljust(256, lookup[-1:].tobytes())
-            return np.frombuffer(self.codes.tobytes().translate(table), dtype)
-        return lookup.take(self.codes)
+            table = lookup.tobytes()
+            return np.frombuffer(self.codes.tobytes().translate(table.ljust(256, table[-1:])), dtype)
+        if len(self) <= _SLICE:
+            return lookup.take(self.codes)
+        spread = np.empty(len(self), dtype)
+        for start in range(0, len(self), _SLICE):
+            lookup.take(self.codes[start : start + _SLICE], out=spread[start : start + _SLICE], mode="wrap")
+        return spread
 
     def recode(self, codes: list[int]) -> Array:
         """Each row's code, given one for each cell. The rows are not copied if no code changes."""
@@ -58,11 +68,16 @@ class Levels:
 
     def in_use(self) -> "Levels":
         """Without the cells that no row has."""
-        sample = replace(self, codes=self.codes[:: len(self) // 4096 + 1])
-        if sample.counts().all() or (used := self.counts() > 0).all():
+        if self.codes.itemsize == 1:  # The search for a byte stops at its first row, and counting would not.
+            used = list(map(self.codes.tobytes().__contains__, range(len(self.cells))))
+        elif Levels(self.cells, self.codes[:: len(self) // _SAMPLE + 1]).counts().all():
             return self
-        cells = [cell for cell, kept in zip(self.cells, used.tolist(), strict=True) if kept]
-        return Levels(cells, self.spread(np.cumsum(used) - 1, -1, self.codes.dtype), self.declared)
+        else:
+            used = (self.counts() > 0).tolist()
+        if all(used):
+            return self
+        cells = list(compress(self.cells, used))
+        return Levels(cells, self.spread(np.cumsum(used) - 1, -1, code_type(len(cells))), self.declared)
 
 
 def code_type(values: int) -> Any:
@@ -76,6 +91,17 @@ def take(column: Column, rows: Array) -> Column:
     if isinstance(column, Levels):
         return replace(column, codes=column.codes[rows])
     return column.take(rows)
+
+
+def joined(parts: Sequence[Column]) -> Column:
+    """One column from its parts: all lists, or all Arrow's, if there are several."""
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], list):
+        return list(chain.from_iterable(parts))
+    import pyarrow as pa
+
+    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
 
 
 def cells_of(column: Column, rows: slice = slice(None)) -> list[Any]:
@@ -114,23 +140,13 @@ def levels_of(column: Column) -> Levels:
 
 
 def is_arrow_text(column: Column) -> bool:
-    return str(getattr(column, "type", "")) in ("string", "large_string")
+    return hasattr(column, "type") and str(column.type) in ("string", "large_string")
 
 
 def holds_durations(column: Column) -> bool:
     if isinstance(column, np.ndarray):
         return bool(column.dtype.kind == "m")
-    return str(getattr(column, "type", "")).startswith("duration")
-
-
-def text_array(texts: Sequence[str]) -> Any:
-    """Texts as an Arrow array. `pyarrow.array` would import pandas, which takes longer than a small job does."""
-    import pyarrow as pa
-
-    encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.zeros(len(encoded) + 1, np.int32)
-    np.cumsum(np.fromiter(map(len, encoded), np.int32, len(encoded)), out=offsets[1:])
-    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+    return hasattr(column, "type") and str(column.type).startswith("duration")
 
 
 def text_columns(rows: Sequence[Sequence[str]], width: int, large: bool) -> list[Column]:
@@ -180,20 +196,39 @@ def _numpy_levels(column: Array) -> Levels:
         dates = [None if day > _LAST_DAY else date.fromordinal(day + EPOCH.toordinal()) for day in levels.cells]
         return Levels(dates, levels.codes)
     if kind in "iu" and len(column) and (span := int(column.max()) - (low := int(column.min()))) < len(column):
-        codes = np.subtract(column, column.min(), dtype=np.uint64 if kind == "u" else np.int64)
-        return Levels(list(range(low, low + span + 1)), codes.astype(code_type(span + 1))).in_use()
+        codes = np.empty(len(column), code_type(span + 1))
+        np.subtract(column, low, out=codes, dtype=np.uint64 if kind == "u" else np.int64, casting="unsafe")
+        return Levels(list(range(low, low + span + 1)), codes).in_use()
     if kind in "iuf":
         distinct = np.unique(column)
         return Levels(distinct.tolist(), np.searchsorted(distinct, column))
     if kind in "OU" and len(column) >= LARGE:
-        import pyarrow as pa
-
-        if isinstance(column[0], str):
-            try:
-                return _arrow_levels(pa.chunked_array([pa.array(column, pa.large_string(), from_pandas=True)]))
-            except (pa.ArrowException, UnicodeError):
-                pass  # Not every cell is text.
+        return _shared_levels(column) or _text_levels(column) or _list_levels(column.tolist())
     return _list_levels(column.tolist())
+
+
+def _shared_levels(column: Array) -> Levels | None:
+    """For objects that recur, as a reader or a lookup leaves them: only the different objects are looked at."""
+    if column.dtype.kind != "O" or len(set(map(id, column[:: len(column) // 256][:256]))) > 192:
+        return None
+    addresses = np.frombuffer(column.tobytes(), np.intp)  # An array of objects holds their addresses.
+    encoded = number_array(addresses).dictionary_encode()
+    codes: Array = np.from_dlpack(encoded.indices)
+    rows = np.empty(len(encoded.dictionary), np.intp)
+    rows[codes] = np.arange(len(codes))
+    distinct = _list_levels(column[rows].tolist())
+    return Levels(distinct.cells, distinct.codes.take(codes))
+
+
+def _text_levels(column: Array) -> Levels | None:
+    """None unless every cell is text or null."""
+    import pyarrow as pa
+
+    try:
+        texts = pa.array(column, pa.large_string(), from_pandas=True) if isinstance(column[0], str) else None
+    except (pa.ArrowException, UnicodeError):
+        return None
+    return None if texts is None else _arrow_levels(pa.chunked_array([texts]))
 
 
 def _arrow_levels(column: Any) -> Levels:
@@ -208,9 +243,18 @@ def _arrow_levels(column: Any) -> Levels:
         return replace(
             _dictionary_levels(column.unify_dictionaries()), declared="ordered" if kind.ordered else "category"
         )
+    if is_arrow_text(column) and len(column) >= LARGE and all(map(_are_letters, column.chunks)):
+        letters = _numpy_levels(np.concatenate(list(map(characters, column.chunks))))
+        return Levels(list(map(chr, letters.cells)), letters.codes)
     if is_arrow_text(column) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return _dictionary_levels(column.dictionary_encode())
     return _list_levels(column.to_pylist())
+
+
+def _are_letters(texts: Any) -> bool:
+    """Whether each text is one byte, as flags and grades are. Those need no hashing."""
+    offsets = text_offsets(texts)
+    return not texts.null_count and offsets[-1] - offsets[0] == len(texts) and bool((offsets[1:] > offsets[:-1]).all())
 
 
 def _dictionary_levels(column: Any) -> Levels:

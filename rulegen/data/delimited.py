@@ -6,49 +6,42 @@ to a line, since it can say on which line the trouble is.
 
 import csv
 import io
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
-import numpy as np
-
-from rulegen.data.casting import are_plain
-from rulegen.data.cells import Column, levels_of, numbers_of, text_columns
+from rulegen.data.blocks import count_byte, parse_regular
+from rulegen.data.cells import text_columns
 from rulegen.data.dialects import Dialect, sniff
 from rulegen.data.filler import tidied
-from rulegen.data.layout import TOP_ROWS, Layout, find_layout, without_spare
+from rulegen.data.layout import Layout, find_layout, without_spare
 from rulegen.data.limits import LONGEST_CELL
 from rulegen.data.options import DataOptions
-from rulegen.data.streams import Source, Text, read_lines
-from rulegen.data.table import Syntax, Table, name_key, quoted
+from rulegen.data.streams import Source
+from rulegen.data.table import Syntax, Table, joined, quoted
+from rulegen.data.text_files import Text, read_lines
+from rulegen.data.whole_files import read_whole
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import Schema
 from rulegen.rules.wording import counted
-from rulegen.threads import thread_map
 
 HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 24
 SMALL_BYTES = 1 << 18
 """The `csv` module reads a file of this size in less time than Arrow takes to load."""
-WHOLE_BYTES = 1 << 22
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
+_LEAST_TOP_LINES = 20
 _MOST_FOOTER_LINES = 10
 
 
 def read_delimited(
     source: Source, text: Text, options: DataOptions, schema: Schema | None, whole: bool
 ) -> Iterator[Table]:
-    """`whole` allows one batch of any size, in which plain numbers are already parsed."""
-    head = read_lines(text.stream, HEAD_BYTES, source.label)
-    for _ in range(TOP_ROWS // 10 - head.count(b"\n")):  # A very wide table needs more to show a few rows.
-        head += read_lines(text.stream, 0, source.label) if len(head) < BLOCK_BYTES else b""
-    lines = io.StringIO(head.decode(), newline="").readlines()
+    """`whole` asks for one batch of any size, in which plain numbers may be already parsed."""
     skipped, delimiter = options.skip or 0, options.delimiter
-    while skipped >= len(lines) and (more := read_lines(text.stream, HEAD_BYTES, source.label)):
-        lines += io.StringIO(more.decode(), newline="").readlines()
+    lines = _top_lines(text.stream, skipped, source.label)
     if hint := _EXCEL_HINT.fullmatch(lines[0] if lines else ""):
         skipped, delimiter = skipped or 1, delimiter or hint[1]
     dialect = sniff(lines[skipped:], delimiter)
@@ -60,8 +53,29 @@ def read_delimited(
     empty = Table(layout.names, [[] for _ in layout.names], 0, syntax, headerless=layout.headerless)
     parser = _Parser(text.stream, source.label, dialect, layout, empty, line)
     start = "".join(lines[line:]).encode()
-    table = parser.whole(len(start), top[layout.first_row :], schema) if whole else None
-    yield from tidied(chain([replace(empty, notes=layout.notes)], [table] if table else parser.batches(start)))
+    batches: Iterable[Table] = parser.batches(start)
+    if whole and not layout.spare:
+        sample = [row for row in top[layout.first_row :] if len(row) == layout.width]
+        table = read_whole(text.stream, len(start), dialect, empty, sample, schema)
+        batches = batches if table is None else [table]
+    batches = chain([replace(empty, notes=layout.notes)], batches)
+    yield from tidied([joined(batches)] if whole else batches)
+
+
+def _top_lines(stream: io.BufferedReader, skipped: int, label: str) -> list[str]:
+    """The lines to skip, and enough below them to show the layout, which in a very wide table takes many bytes."""
+    lines: list[str] = []
+    size = 0
+    while (len(lines) < skipped + _LEAST_TOP_LINES and size < BLOCK_BYTES) or len(lines) <= skipped:
+        if not (more := read_lines(stream, HEAD_BYTES, label)):
+            break
+        lines += _lines(more)
+        size += len(more)
+    return lines
+
+
+def _lines(block: bytes) -> list[str]:
+    return io.StringIO(block.decode(), newline="").readlines()
 
 
 def _is_padded(rows: list[list[str]]) -> bool:
@@ -83,9 +97,10 @@ class _Parser:
         block = self._next_block(start)
         large = len(block) > SMALL_BYTES
         while block:
-            columns = self._regular(block) if large else None
             notes: tuple[str, ...] = ()
-            if columns is None:
+            if large and (regular := parse_regular(block, self.dialect, ["string"] * self.layout.width)):
+                columns, self.line = regular.columns, self.line + regular.lines
+            else:
                 cells, notes = self._irregular(block)
                 columns = text_columns(cells, self.layout.width, large)
             rows = len(columns[0])
@@ -95,7 +110,7 @@ class _Parser:
     def _next_block(self, start: bytes) -> bytes:
         """Whole lines, and a few more if that closes a quote."""
         parts = [start, read_lines(self.stream, BLOCK_BYTES, self.label)]
-        quotes = sum(_count(part, b'"') for part in parts if b'"' in part)
+        quotes = sum(count_byte(part, b'"') for part in parts if b'"' in part)
         while quotes % 2 and len(parts) < 100 and len(parts[-1]):
             parts.append(read_lines(self.stream, 0, self.label))
             quotes += parts[-1].count(b'"')
@@ -103,47 +118,9 @@ class _Parser:
         ends_blank = block.endswith((b"\n\n", b"\n\r\n")) and not self.stream.peek(1)
         return block.rstrip(b"\r\n") + b"\n" if ends_blank else block
 
-    def _regular(self, block: bytes, types: Sequence[str] = ()) -> list[Column] | None:
-        """The columns of a block of whole, regular rows, as text or as `types`; None for any other block."""
-        has_quotes, lines = b'"' in block, _count(block, b"\n") + (not block.endswith(b"\n"))
-        if (has_quotes and self.dialect.spaced) or self.dialect.delimiter == " " or _may_hold_long_cell(block):
-            return None
-        if (lines + (b"\r" in block and _count(block, b"\r"))) * self.layout.width > 4 * len(block):
-            return None  # Mostly blank lines, of which Arrow would make whole rows.
-        types = types or ["text"] * self.layout.width
-        ends_whole = not block.count(b'"', block.rfind(b"\n", 0, -1) + 1) % 2
-        columns = _parse(block, self.dialect.delimiter, types, multiline=False) if ends_whole else None
-        if has_quotes and (columns is None or len(columns[0]) != lines):
-            # Some cell has a line break. Arrow cannot tell that from a quote left open, which would swallow rows.
-            is_sound = self.dialect.quotes_are_sound(block)
-            columns = _parse(block, self.dialect.delimiter, types, multiline=True) if is_sound else None
-        self.line += lines if columns else 0
-        return columns
-
-    def whole(self, unread: int, top: list[list[str]], schema: Schema | None) -> Table | None:
-        """All the rows of a large, regular file on disk, typed as they are parsed, which spares a copy as text.
-
-        The rows begin with the last `unread` bytes taken from the stream.
-        """
-        layout, stream = self.layout, self.stream
-        top = [row for row in top if len(row) == layout.width]
-        if not isinstance(getattr(stream, "raw", None), io.FileIO) or not top or layout.width == 1 or layout.spare:
-            return None
-        resume, size = stream.tell(), os.fstat(stream.fileno()).st_size
-        if size < WHOLE_BYTES:
-            return None
-        stream.seek(max(size - 4_096, resume - unread))
-        tail = stream.read()
-        stream.seek(resume - unread)
-        block = stream.read(size - len(tail) + len(tail.rstrip(b"\r\n")) - stream.tell())
-        stream.seek(resume)
-        sample = replace(self.empty, columns=text_columns(top, layout.width, large=False), rows=len(top))
-        columns = self._regular(block, _likely_types(sample, schema))
-        return None if columns is None else replace(self.empty, columns=columns, rows=len(columns[0]))
-
     def _irregular(self, block: bytes) -> tuple[list[list[str]], tuple[str, ...]]:
         """Reads on past the block's end if a quoted cell does."""
-        lines = io.StringIO(block.decode(), newline="").readlines()
+        lines = _lines(block)
         beyond = map(bytes.decode, iter(lambda: read_lines(self.stream, 0, self.label), b""))
         width, rows, done = self.layout.width, [], 0
         footer: list[tuple[int, list[str]]] = []
@@ -196,58 +173,3 @@ class _Parser:
         else:
             problem = 'a stray quote, which joins it to later lines. Inside a quoted cell, write a quote twice ("")'
         return RulegenError(f"Line {line:,} of {self.label} has {problem}.")
-
-
-def _likely_types(sample: Table, schema: Schema | None) -> list[str]:
-    """Each column's type for `_parse`. Whole numbers stay text, since a later row may show them to be codes."""
-    options = sample.syntax.options
-    features = () if schema is None else (*schema.features, schema.target)
-    as_text = [*options.categorical, *",".join(options.categorical).split(","), *options.ordered]
-    as_text += [feature.name for feature in features if feature.kind != "number" or feature.style]
-    excluded, types = set(map(name_key, as_text)), []
-    for name, cells in zip(sample.names, sample.columns, strict=True):
-        distinct = set(cells) - {""}
-        if 2 * len(distinct) <= len(cells):
-            types.append("levels")
-        elif name_key(name) not in excluded and are_plain(sample, distinct, None):
-            types.append("number" if any(float(cell) % 1 > 0 for cell in distinct) else "text")
-        else:
-            types.append("text")
-    return types
-
-
-def _parse(lines: bytes, delimiter: str, types: Sequence[str], multiline: bool) -> list[Column] | None:
-    """Columns of "text", of "levels" or of "number"; None if a row or a cell does not fit."""
-    import pyarrow as pa
-    import pyarrow.csv as arrow_csv
-
-    kinds = {"text": pa.string(), "levels": pa.dictionary(pa.int32(), pa.string()), "number": pa.float64()}
-    typed = {str(position): kinds[kind] for position, kind in enumerate(types)}
-    try:
-        table = arrow_csv.read_csv(
-            pa.py_buffer(lines),
-            arrow_csv.ReadOptions(column_names=list(typed), block_size=max(1 << 20, 2_000 * len(typed))),
-            arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=multiline),
-            arrow_csv.ConvertOptions(column_types=typed, null_values=[""]),
-        )
-    except pa.ArrowInvalid:
-        return None
-
-    def unpacked(position: int) -> Column:
-        column, kind = table.column(position), types[position]
-        if kind == "levels":
-            return replace(levels_of(column), declared="")
-        return numbers_of(column) if kind == "number" else column
-
-    return thread_map(unpacked, range(len(types)), None if "levels" in types or "number" in types else 1)
-
-
-def _count(block: bytes, byte: bytes) -> int:
-    """Several times faster than `bytes.count`."""
-    codes, step = np.frombuffer(block, np.uint8), 1 << 19
-    return sum(int(np.count_nonzero(codes[start : start + step] == byte[0])) for start in range(0, len(codes), step))
-
-
-def _may_hold_long_cell(block: bytes) -> bool:
-    step = LONGEST_CELL // 2
-    return any(block.find(b"\n", start, start + step) < 0 for start in range(0, len(block) - step, step))

@@ -1,8 +1,7 @@
 """Encodes new rows under a model's schema. Nothing is inferred: every cell means what `read_cell` says."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -13,44 +12,18 @@ from rulegen.data.categories import category_key, trimmed
 from rulegen.data.cells import Column, Levels, cells_of, levels_of, numbers_of, plain
 from rulegen.data.dataset import Dataset
 from rulegen.data.dates import without_times
-from rulegen.data.gaps import NO_NUMBER, Gaps
+from rulegen.data.gaps import NO_NUMBER, Gaps, without_marked
 from rulegen.data.numbers import UNREADABLE, unit_of
 from rulegen.data.preparing import THREADED_ROWS, is_missing, left_out, target_column
 from rulegen.data.styles import DATES, NUMBERS, settle
+from rulegen.data.surprises import Surprises
 from rulegen.data.table import Table, listed, quoted
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import EPOCH, Feature, Schema, Unseen, read_cell, text_of
-from rulegen.rules.wording import counted
 from rulegen.threads import thread_map
 
 _UNUSED: dict[str, Array] = {"category": np.empty(0, np.int8), "number": np.empty(0), "date": np.empty(0)}
-_EXAMPLES = 3
-
-
-@dataclass
-class Surprises:
-    """Counts the cells that a model has no value for: unseen categories, and text among numbers or dates."""
-
-    rows: Counter[tuple[str, str]] = field(default_factory=Counter)
-    examples: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-    """Both by column name and kind."""
-
-    def add(self, key: tuple[str, str], rows: int, cells: Collection[str]) -> None:
-        self.rows[key] += rows
-        self.examples[key] = sorted({*self.examples.get(key, ()), *cells})[:_EXAMPLES]
-
-    def update(self, other: "Surprises") -> None:
-        for key, rows in other.rows.items():
-            self.add(key, rows, other.examples[key])
-
-    def notes(self) -> tuple[str, ...]:
-        notes = []
-        for (name, kind), rows in sorted(self.rows.items()):
-            what = "a value unseen in training" if kind == "category" else f"no readable {kind}, taken as missing"
-            examples = ", ".join(map(quoted, self.examples[name, kind]))
-            notes.append(f"{name}: {counted(rows, 'row')} with {what}, such as {examples}.")
-        return tuple(notes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,19 +116,20 @@ def _encode(table: Table, name: str, column: Column, feature: Feature, surprises
     if markers:
         feature = replace(feature, missing=(*feature.missing, *markers))
     if feature.kind == "number" and (numbers := _plain_numbers(table, name, column, feature)) is not None:
-        return (
-            np.where(np.isin(numbers, feature.missing_numbers), np.nan, numbers) if feature.missing_numbers else numbers
-        )
+        return without_marked(numbers, feature.missing_numbers)
     if len(column) == 1 and table.syntax.in_memory and not feature.style and isinstance(column, list):
         levels = Levels([plain(column[0])], np.zeros(1, np.int8))
     else:
         levels = _resolved(table, name, levels_of(without_times(column) if feature.kind == "date" else column), feature)
     if feature.kind == "category":
         unseen = len(feature.values)
-        known = feature.codes if not markers else {}
-        codes = [known[cell] if type(cell) is str and cell in known else _code(feature, cell) for cell in levels.cells]
+        codes: list[Any] = list(map(({} if markers else feature.codes).get, levels.cells))
+        if None in codes:
+            codes = [
+                _code(feature, cell) if code is None else code for cell, code in zip(levels.cells, codes, strict=True)
+            ]
         if unseen in codes:
-            _count(surprises, feature, levels, [code == unseen for code in codes])
+            surprises.count(feature, levels, [code == unseen for code in codes])
         return levels.recode(codes)
     values = [_number(read_cell(feature, cell)) for cell in levels.cells]
     if None in values:
@@ -163,7 +137,7 @@ def _encode(table: Table, name: str, column: Column, feature: Feature, surprises
         strays = [
             value is None and _is_stray(feature, cell, gaps) for cell, value in zip(levels.cells, values, strict=True)
         ]
-        _count(surprises, feature, levels, strays)
+        surprises.count(feature, levels, strays)
     return levels.spread(np.array(values, np.float64), np.nan, np.float64)
 
 
@@ -184,13 +158,6 @@ def _number(value: Any) -> float | None:
 
 def _is_stray(feature: Feature, cell: Any, gaps: Gaps) -> bool:
     return not gaps.among_numbers(cell) and read_cell(Feature(feature.name, feature.kind), cell) is None
-
-
-def _count(surprises: Surprises, feature: Feature, levels: Levels, chosen: list[bool]) -> None:
-    counts = levels.counts() * np.array(chosen, bool)
-    if counts.any():
-        cells = {text_of(levels.cells[position]) for position in np.flatnonzero(counts).tolist()}
-        surprises.add((feature.name, feature.kind), int(counts.sum()), cells)
 
 
 def _resolved(table: Table, name: str, levels: Levels, feature: Feature) -> Levels:
@@ -250,5 +217,5 @@ def _labels(table: Table, target: Feature, levels: Levels, surprises: Surprises)
         return lenient.get(category_key(text), lenient.get(category_key(text.removesuffix(".")), unseen))
 
     codes = list(map(code_of, levels.cells))
-    _count(surprises, target, levels, [code == unseen for code in codes])
+    surprises.count(target, levels, [code == unseen for code in codes])
     return levels.spread(codes, -1, np.int32)

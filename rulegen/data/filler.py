@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulegen.data.cells import Column, cells_of, is_arrow_text, is_blank, levels_of, take, text_array
+from rulegen.data.arrow_arrays import text_array
+from rulegen.data.cells import Column, cells_of, is_arrow_text, is_blank, levels_of, take
 from rulegen.data.gaps import NO_NUMBER
 from rulegen.data.numbers import UNREADABLE, read_number
 from rulegen.data.table import Table
@@ -39,33 +40,37 @@ def tidied(batches: Iterable[Table]) -> Iterator[Table]:
         yield _without_totals(replace(held, notes=held.notes + notes))
 
 
-def _rows_where(table: Table, wanted: Sequence[str]) -> Array:
-    """The rows whose cells are these, padding aside. Each column is searched only where the earlier ones matched."""
-    rows = _rows_holding(table.columns[0], wanted[0])
-    for column, text in zip(table.columns[1:], wanted[1:], strict=True):
+def _rows_where(table: Table, rows: Array, wanted: Sequence[str]) -> Array:
+    """Those of `rows` whose cells are these. Each column is searched only where the earlier ones matched."""
+    for column, text in zip(table.columns, wanted, strict=True):
         if len(rows):
-            rows = rows[_rows_holding(take(column, rows), text)]
+            rows = rows[_rows_holding(take(column, rows), [text])]
     return rows
 
 
-def _rows_holding(column: Column, text: str) -> Array:
+def _rows_holding(column: Column, texts: list[str]) -> Array:
+    """The rows that have one of these texts, padding aside."""
     if isinstance(column, np.ndarray):  # Numbers that are already parsed.
-        return np.flatnonzero(column[:0] if text else np.isnan(column))
+        return np.flatnonzero(np.isnan(column) if "" in texts else [])
     if is_arrow_text(column):
         import pyarrow.compute as pc
 
-        matches = pc.equal(pc.ascii_trim_whitespace(column), text_array([text])[0])
+        matches = pc.is_in(pc.ascii_trim_whitespace(column), text_array(texts))
         return np.from_dlpack(pc.indices_nonzero(matches)).astype(np.intp)
     levels = levels_of(column)
-    same = [text_of(cell).strip() == text for cell in levels.cells]
+    same = [text_of(cell).strip() in texts for cell in levels.cells]
     return np.flatnonzero(levels.spread(same, False, bool) if any(same) else [])
 
 
 def _without_filler(table: Table) -> Table:
     if len(table.names) < 2 or not len(table):
         return table
-    blank = _rows_where(table, [""] * len(table.names))
-    headers = blank[:0] if table.headerless else _rows_where(table, table.names)
+    # One pass over the first column finds the few rows that may be either.
+    suspects = _rows_holding(table.columns[0], ["", table.names[0]])
+    if not len(suspects):
+        return table
+    blank = _rows_where(table, suspects, [""] * len(table.names))
+    headers = blank[:0] if table.headerless else _rows_where(table, suspects, table.names)
     if not len(blank) and not len(headers):
         return table
     notes = [f"Skipped {counted(len(blank), 'empty row')}."] * bool(len(blank))
@@ -111,8 +116,7 @@ def _is_labelled(table: Table, row: int, texts: dict[int, str], label: re.Patter
     worded = _worded(texts)
     if len(worded) != 1 or not label.fullmatch(texts[worded[0]]):
         return False
-    cells = cells_of(table.columns[worded[0]])
-    return cells.count(cells[row]) == 1
+    return len(_rows_holding(table.columns[worded[0]], [texts[worded[0]]])) == 1
 
 
 def _is_total(table: Table, row: int, texts: dict[int, str]) -> bool:

@@ -61,9 +61,7 @@ def as_column(values: Any) -> Column:
     if _is_pandas(values, "Series") or _is_pandas(values, "Index"):
         return _pandas_column(values)
     if _is_pandas(values, "Categorical"):
-        return Levels(
-            list(map(plain, values.categories.tolist())), values.codes, "ordered" if values.ordered else "category"
-        )
+        return _categorical_levels(values)
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         import pyarrow as pa
 
@@ -99,7 +97,7 @@ def _pandas_column(series: Any) -> Column:
         return series.to_numpy()
     array = series.array
     if _is_pandas(array, "Categorical"):
-        return as_column(array)
+        return _categorical_levels(array)
     if series.dtype.kind == "M" and getattr(array, "tz", None):
         return array.tz_localize(None).to_numpy()
     if hasattr(array, "__arrow_array__") and series.dtype.name.partition("[")[0] not in ("period", "interval"):
@@ -108,6 +106,15 @@ def _pandas_column(series: Any) -> Column:
         converted = array.__arrow_array__()
         return _arrow_column(converted if isinstance(converted, pa.ChunkedArray) else pa.chunked_array([converted]))
     return np.asarray(array)
+
+
+def _categorical_levels(values: Any) -> Levels:
+    categories = values.categories.array
+    if getattr(categories.dtype, "storage", "") == "pyarrow" and categories.dtype.type is str:
+        cells = categories.__arrow_array__().to_pylist()
+    else:
+        cells = [cell if type(cell) is str else plain(cell) for cell in values.categories.tolist()]
+    return Levels(cells, values.codes, "ordered" if values.ordered else "category")
 
 
 def _arrow_column(column: Any) -> Column:

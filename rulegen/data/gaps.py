@@ -1,9 +1,13 @@
 """The cells that mean "no value"."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from rulegen.rules.flat import Array
 from rulegen.rules.schema import PLAIN_NUMBER, is_null, text_of
 
 _WORDS = ("NA", "N/A", "N.A.", "NaN", "NaT", "<NA>", "None", "null", "\\N", ".")
@@ -47,5 +51,12 @@ class Gaps:
 
     def listing(self, seen: list[Any], padded: bool) -> tuple[str, ...]:
         """What a feature lists as missing: the user's markers, and the gaps that training saw."""
+        if not seen and not self.markers:
+            return ()
         texts = {text for cell in seen if isinstance(cell, str) for text in (cell.strip(), "" if padded else cell)}
         return tuple(sorted(texts.union(self.markers) - {""}))
+
+
+def without_marked(numbers: Array, markers: Sequence[float]) -> Array:
+    """With NaN for the numbers, such as -999, that mark a gap."""
+    return np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers

@@ -14,7 +14,7 @@ from rulegen.data.casting import cast_text, has_zero_led
 from rulegen.data.categories import categorise
 from rulegen.data.cells import Column, Levels, levels_of, numbers_of
 from rulegen.data.dates import without_times
-from rulegen.data.gaps import NO_NUMBER, Gaps
+from rulegen.data.gaps import NO_NUMBER, Gaps, without_marked
 from rulegen.data.numbers import UNREADABLE, Readings, is_zero_led, unit_of
 from rulegen.data.styles import DATES, NUMBERS, Notation, settle
 from rulegen.data.table import Table, listed, quoted
@@ -56,7 +56,7 @@ def type_column(
 
 def _loses_digits(column: Column, numbers: Array) -> bool:
     """Whether different whole numbers, such as long account numbers, have become one double."""
-    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+    if isinstance(column, np.ndarray) and (column.dtype.kind == "f" or column.itemsize < 8):
         return False
     if not (np.fmax.reduce(numbers) >= _EXACT_BELOW or np.fmin.reduce(numbers) <= -_EXACT_BELOW):
         return False
@@ -67,12 +67,13 @@ def _loses_digits(column: Column, numbers: Array) -> bool:
 
 
 def _inferred(table: Table, name: str, column: Column, gaps: Gaps, wanted: str, order: Sequence[str]) -> Typed:
-    if wanted != "categorical" and not order and (typed := _plain_numbers(table, name, column, gaps, bool(wanted))):
-        return typed
-    if not wanted and not order and (days := without_times(column)) is not column:
-        outcome = _written(table, name, levels_of(days), gaps, DATES, False)
-        if isinstance(outcome, Typed):
-            return outcome
+    if wanted != "categorical" and not order and not isinstance(column, Levels):
+        if typed := _plain_numbers(table, name, column, gaps, bool(wanted)):
+            return typed
+        if not wanted and (days := without_times(column)) is not column:
+            outcome = _written(table, name, levels_of(days), gaps, DATES, False)
+            if isinstance(outcome, Typed):
+                return outcome
     levels = levels_of(column).in_use()
     declared = wanted == "categorical" or bool(order) or (bool(levels.declared) and not wanted)
     note = ""
@@ -93,8 +94,7 @@ def _plain_numbers(table: Table, name: str, column: Column, gaps: Gaps, forced: 
         if cast is None:
             return None
         values, seen, style = cast
-    if gaps.numbers:
-        values = np.where(np.isin(values, gaps.numbers), np.nan, values)
+    values = without_marked(values, gaps.numbers)
     whole = (isinstance(column, np.ndarray) and column.dtype.kind in "iu") or _is_whole(values)
     if is_text and whole and not forced and has_zero_led(column):
         return None
@@ -104,7 +104,9 @@ def _plain_numbers(table: Table, name: str, column: Column, gaps: Gaps, forced: 
 
 
 def _is_whole(values: Array) -> bool:
-    return not any((np.floor(part) < part).any() for part in (values[:64], values))
+    if any(value % 1 > 0 for value in values[:8].tolist()):
+        return False
+    return not (np.floor(values) < values).any()
 
 
 def _reading(notation: Notation, cell: Any) -> Readings:
@@ -145,7 +147,7 @@ def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Nota
         if not notation.is_plain(cell.strip()) or (notation is NUMBERS and style and "." in cell)
     ]
     if notation is NUMBERS:
-        numbers[np.isin(numbers, gaps.numbers)] = np.nan
+        numbers = without_marked(numbers, gaps.numbers)
         if not forced:
             _check_units(name, cells, numbers, set(map(unit_of, dressed)) - {""})
     settled = (notation.option, name) in table.syntax.settled or getattr(table.syntax.options, notation.option)

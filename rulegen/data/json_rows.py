@@ -8,8 +8,9 @@ from typing import Any
 
 from rulegen.data.frames import records_table
 from rulegen.data.options import DataOptions
-from rulegen.data.streams import Source, Text, numbered_lines, open_text
+from rulegen.data.streams import Source
 from rulegen.data.table import BATCH_CELLS, Syntax, Table, check_width
+from rulegen.data.text_files import Text, numbered_lines, open_text
 from rulegen.errors import RulegenError
 
 JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')

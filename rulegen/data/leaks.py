@@ -8,6 +8,7 @@ from rulegen.rules.schema import Feature
 
 _LEAST_ROWS = 1_000
 _SAMPLE = 256
+_POSITION = 4 * _SAMPLE - 1
 _BINS = 1_024
 _SUSPECT, _LEAK = 0.25, 0.02
 """The share of the target's error that a column leaves: in a sample to be looked at, in full to be reported."""
@@ -18,6 +19,7 @@ def find_leaks(dataset: Dataset) -> list[str]:
     if len(y) < _LEAST_ROWS or len(dataset.columns) < 2:
         return []
     rows = _sample(y, classes)
+    rows = rows[np.arange(len(rows)) * 7_919 % len(rows)]  # Or a table sorted by its target would look smooth in ties.
     sample = np.array([column[rows] for column in dataset.columns], np.float64)
     suspects = np.flatnonzero(_roughness(sample, y[rows], classes) <= _SUSPECT)
     return [
@@ -40,10 +42,8 @@ def _sample(y: Array, classes: int) -> Array:
 
 def _roughness(sample: Array, y: Array, classes: int) -> Array:
     """How much the target differs between rows that are neighbours in each column; about 1 for an unrelated one."""
-    shuffle = np.arange(len(y)) * 7_919 % len(y)  # Or a table sorted by its target would look smooth in every tie.
-    sample, y = sample[:, shuffle], y[shuffle]
-    order = np.argsort(sample, axis=1, kind="stable")
-    along = y[order]
+    # With the row's position in a value's last bits, a plain sort is stable, and ten times as fast as `argsort`.
+    along = y.take(np.sort(sample.view(np.int64) & ~_POSITION | np.arange(len(y)), axis=1) & _POSITION)
     if classes:
         counts = np.bincount(y)
         changes = np.count_nonzero(along[:, 1:] != along[:, :-1], axis=1) - (np.count_nonzero(counts) - 1)

@@ -3,19 +3,18 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from rulegen.data.arff import ARFF_START, read_arff
 from rulegen.data.c45 import attributes_for, cases_for, read_cases
-from rulegen.data.cells import Column
 from rulegen.data.columnar import COLUMNAR_MARKS, read_columnar
 from rulegen.data.delimited import read_delimited
 from rulegen.data.frames import memory_table
 from rulegen.data.json_rows import JSON_START, read_json
 from rulegen.data.options import DataOptions
-from rulegen.data.streams import STANDARD_INPUT, EncodingError, Source, locate, open_text
-from rulegen.data.table import Table
+from rulegen.data.streams import STANDARD_INPUT, Source, locate
+from rulegen.data.table import Table, joined
+from rulegen.data.text_files import open_text
 from rulegen.data.workbooks import is_workbook, read_workbook
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import Schema
@@ -30,15 +29,7 @@ def read_table(source: Any, options: DataOptions = _DEFAULTS, schema: Schema | N
     if not isinstance(source, str | os.PathLike):
         return memory_table(source, options, schema)
     with locate(source) as file:
-        try:
-            batches = list(_named(file, _read_file(file, options, schema, whole=True)))
-        except EncodingError:  # Only a late line shows the encoding. Reading in batches looks that far ahead.
-            batches = list(_named(file, _read_file(file, options, schema, whole=False)))
-    if len(batches) == 1:
-        return batches[0]
-    columns = [_joined(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)]
-    notes = tuple(chain.from_iterable(batch.notes for batch in batches))
-    return replace(batches[0], columns=columns, rows=sum(map(len, batches)), notes=notes)
+        return joined(_named(file, _read_file(file, options, schema, whole=True)))
 
 
 def read_batches(source: Any, options: DataOptions = _DEFAULTS, schema: Schema | None = None) -> Iterator[Table]:
@@ -76,7 +67,7 @@ def _read_file(source: Source, options: DataOptions, schema: Schema | None, whol
     if source.suffix == ".names":
         source = cases_for(source)
     attributes = attributes_for(source, options)
-    with open_text(source, options.encoding, look_ahead=not whole) as text:
+    with open_text(source, options.encoding) as text:
         if attributes:
             batches = read_cases(source, text, attributes, options)
         elif source.suffix == ".arff" or ARFF_START.match(text.start):
@@ -97,11 +88,3 @@ def _trained_names(batch: Table, schema: Schema | None) -> tuple[str, ...]:
     if schema and batch.headerless and len(schema.header) == len(batch.names) and not {*schema.header} & {*batch.names}:
         return schema.header
     return batch.names
-
-
-def _joined(parts: tuple[Column, ...]) -> Column:
-    if isinstance(parts[0], list):
-        return list(chain.from_iterable(parts))
-    import pyarrow as pa
-
-    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)

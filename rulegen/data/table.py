@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from rulegen.data import cells
 from rulegen.data.cells import Column
@@ -101,6 +101,15 @@ def text_batches(rows: Iterator[list[str]], empty: Table) -> Iterator[Table]:
     while batch := list(islice(rows, size)):
         large = large or len(batch) == size
         yield replace(empty, columns=cells.text_columns(batch, width, large), rows=len(batch))
+
+
+def joined(batches: Iterable[Table]) -> Table:
+    """The batches of one file, of which there is at least one, as one table."""
+    every = list(batches)
+    filled = [batch for batch in every if len(batch)] or every[:1]
+    columns = [cells.joined(parts) for parts in zip(*(batch.columns for batch in filled), strict=True)]
+    notes = tuple(chain.from_iterable(batch.notes for batch in every))
+    return replace(filled[0], columns=columns, rows=sum(map(len, filled)), notes=notes)
 
 
 def name_key(name: str) -> str:

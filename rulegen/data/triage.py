@@ -1,11 +1,12 @@
 """Spots the columns that cannot help a model on new rows: ids, names, free text, and those that never vary."""
 
+import math
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from rulegen.data.cells import Column, cells_of, is_arrow_text, take
+from rulegen.data.cells import Column, Levels, cells_of, is_arrow_text, take
 from rulegen.data.gaps import Gaps
 from rulegen.data.infer import Typed, are_words
 from rulegen.data.table import numbered_name
@@ -39,9 +40,10 @@ def lacks_variety(typed: Typed) -> str | None:
         if len(typed.feature.values) > 1 and not typed.feature.ordered:
             return None
         return EMPTY if values.max() < 0 else CONSTANT if values.min() == values.max() else None
-    if np.isnan(values[0]):
+    first = values.item(0)
+    if math.isnan(first):
         return EMPTY if np.isnan(values).all() else None
-    return CONSTANT if (values[:64] == values[0]).all() and (values == values[0]).all() else None
+    return CONSTANT if values.item(-1) == first and (values == first).all() else None
 
 
 def identifies_rows(typed: Typed, leads_unnamed: bool, share: float) -> str | None:
@@ -78,9 +80,9 @@ def is_named_as_id(name: str) -> bool:
 
 def _text_identifier(feature: Feature, codes: Array, declared: bool) -> str | None:
     distinct = len(feature.values)
-    if distinct < _LEAST_NAMED or (distinct < _LEAST_MOSTLY and 2 * distinct < np.count_nonzero(codes >= 0)):
+    if distinct < _LEAST_NAMED or (distinct < _LEAST_MOSTLY and 2 * distinct < np.count_nonzero(codes[:1_000] >= 0)):
         return None
-    counts = np.bincount(codes[codes >= 0])
+    counts = Levels(feature.values, codes).counts()
     rows = int(counts.sum())
     # The share of rows whose value occurs once estimates how often a new row will bring a value never seen.
     novel = np.count_nonzero(counts == 1) / rows
@@ -113,7 +115,7 @@ def _number_identifier(feature: Feature, values: Array, leads_unnamed: bool, sha
     counts_rows = rows <= span <= 1.1 * rows / share and (low in (0, 1) or rows >= 1_000)
     counts_rows &= rows >= _LEAST_NUMBERED or feature.name == numbered_name(0)
     long_key = leads_unnamed and rows >= _LEAST_NUMBERED and low >= 10_000
-    if not (named or counts_rows or long_key):
+    if not (named or counts_rows or long_key) or span < 0.9 * rows:
         return None
     distinct = len(np.unique(values[~np.isnan(values)]))
     if counts_rows and distinct == rows:

@@ -11,7 +11,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from rulegen.data.cells import Column, Levels, cells_of, is_arrow_text, levels_of, plain, text_array
+from rulegen.data.arrow_arrays import characters, number_array, text_array
+from rulegen.data.cells import Column, Levels, cells_of, is_arrow_text, levels_of, plain
 from rulegen.data.numbers import UNREADABLE, read_number
 from rulegen.data.table import Table, name_key
 from rulegen.errors import RulegenError
@@ -116,7 +117,7 @@ class _Delimited(TableWriter):
         texts[-1] = pc.binary_join_element_wise(texts[-1], line_end, nothing, null_handling="replace")
         lines = pc.binary_join_element_wise(*texts, delimiter, null_handling="replace")
         for chunk in lines.chunks if isinstance(lines, pa.ChunkedArray) else [lines]:
-            self.stream.write(_characters(chunk))
+            self.stream.write(characters(chunk).data)
 
     def _quoted(self, text: str) -> str:
         needs_quotes = self.delimiter in text or '"' in text or "\n" in text or "\r" in text
@@ -128,7 +129,7 @@ class _Delimited(TableWriter):
         import pyarrow.compute as pc
 
         if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
-            column = pa.chunked_array([_number_array(column)])
+            column = pa.chunked_array([number_array(column)])
         kind = getattr(column, "type", pa.null())
         if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_temporal(kind):
             column = column.cast(pa.string())
@@ -138,10 +139,10 @@ class _Delimited(TableWriter):
             texts = [_cell_text(cell) for cell in levels.cells]
             quoted = [self._quoted(inert(text) if added else text) for text in texts]
             positions = np.where(levels.codes < 0, len(quoted), levels.codes.astype(np.int64))
-            return text_array([*quoted, ""]).take(_number_array(positions))
+            return text_array([*quoted, ""]).take(number_array(positions))
         column = column.cast(pa.string())
         special = [mark.encode() for mark in (self.delimiter, '"', "\n", "\r")]
-        if not any(mark in text for text in map(bytes, map(_characters, column.chunks)) for mark in special):
+        if not any(mark in text for text in map(bytes, map(characters, column.chunks)) for mark in special):
             return column
         quote, nothing = text_array(['"', ""])
         wrapped = pc.binary_join_element_wise(quote, pc.replace_substring(column, '"', '""'), quote, nothing)
@@ -175,21 +176,6 @@ class _Parquet(TableWriter):
     def close(self) -> None:
         if self.file:
             self.file.close()
-
-
-def _characters(texts: Any) -> memoryview:
-    """The bytes of an Arrow string array, end to end."""
-    _, offsets, data = texts.buffers()
-    ends = np.frombuffer(offsets, np.int32)
-    return memoryview(data or b"")[ends[texts.offset] : ends[texts.offset + len(texts)]]
-
-
-def _number_array(numbers: Any) -> Any:
-    """As `pyarrow.array`, which would import pandas."""
-    import pyarrow as pa
-
-    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
 
 
 def _cell_text(cell: Any) -> str:

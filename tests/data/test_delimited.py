@@ -201,8 +201,8 @@ def test_an_index_with_no_name_and_lines_to_skip(tmp_path):
 @pytest.mark.parametrize(
     ("word", "page"),
     [
-        *((word, "cp1252") for word in ("São Paulo", "£12", "Øst", "12°", "naïve")),
-        ("Wrocław", "cp1250"),
+        *((word, "cp1252") for word in ("São Paulo", "£12", "€5", "Øst", "12°", "naïve", "Größe", "10 µg")),
+        ("Москва", "cp1251"),
         ("Нижний Новгород на Волге", "cp1251"),
     ],
 )
@@ -210,6 +210,13 @@ def test_a_few_letters_of_a_windows_code_page(tmp_path, word, page):
     table = read_table(saved(tmp_path, ("x,y\n" + f"{word},a\nBern,b\n" * 9).encode(page)))
     assert table.column("x")[0] == word
     assert page in table.notes[0]
+
+
+@pytest.mark.parametrize("first", ["ID3", "BM", "MZ", "RIFF", "%PDF", "OggS", "+/v8"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_header_that_starts_as_another_format_does(tmp_path, first, encoding):
+    table = read_table(saved(tmp_path, f"{first},y\nZürich,1\nBern,2\n".encode(encoding)))
+    assert table.column(first) == ["Zürich", "Bern"]
 
 
 def test_duplicate_headers_are_numbered_on_request(tmp_path):

@@ -5,11 +5,13 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from rulegen.data import DataOptions, Surprises, delimited, encode, labelled, plain_rows, read_batches, read_table
+from rulegen.data.cells import cells_of, levels_of, plain
 from rulegen.errors import RulegenError
-from rulegen.rules.schema import EPOCH, Feature, Schema, Unseen, read_cell
+from rulegen.rules.schema import EPOCH, Feature, Schema, Unseen, read_cell, text_of
 from tests.random_models import random_model, random_rows
 from tests.tables import HEADER, ROWS, csv_text, prepared, saved
 
@@ -91,6 +93,40 @@ def test_a_long_column_of_number_text_agrees_with_read_cell(cell):
     schema = Schema((Feature("x", "number", missing=("-999",)),), Feature("y", "number"))
     rows = [{"x": str(row / 7)} for row in range(2_100)] + [{"x": cell}]
     assert_agrees(pd.DataFrame(rows), rows, schema)
+
+
+def test_a_whole_decimal_is_an_integer_category_and_text_stays_as_it_is():
+    frame = pd.DataFrame(
+        {"n": [Decimal("3.00"), Decimal("4.00")], "t": [Decimal("3.00"), Decimal("1.50")], "y": [0, 1]}
+    )
+    dataset = prepared(frame, categorical=["n", "t"])
+    assert [feature.values for feature in dataset.schema.features] == [(3, 4), ("1.50", "3.00")]
+    for source in (frame, pl.from_pandas(frame), frame.to_dict("records")):
+        assert [column.tolist() for column in everything(source, dataset.schema).columns] == [[0, 1], [1, 0]]
+    for other in ("3.01", "1e999999999", "inf"):
+        assert isinstance(read_cell(dataset.schema.feature("n"), Decimal(other)), Unseen)
+
+
+def test_padding_is_no_part_of_a_category_or_a_date():
+    schema = prepared(
+        {"c": ["web", "shop", "?"], "d": [date(2024, 1, day) for day in (1, 2, 3)], "y": [0, 1, 1]}
+    ).schema
+    found = everything({"c": [" web ", "  ", " ?"], "d": [" 1970-01-02"] * 3}, schema).columns
+    assert [column.tolist() for column in found] == [[1, -1, -1], [1, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    "pool", [["Y", "N"], ["Y", "N", ""], ["", "ab"], ["a", "é"], ["a", None], [1, True, 1.0, "1", None, np.nan, "a\0b"]]
+)
+def test_the_quick_ways_to_a_columns_levels_give_back_its_cells(pool):
+    cells = pool * 1_500
+    columns = [np.array(cells, object), np.array(cells, object)[::-1][::-1]]
+    if 1 not in pool:
+        columns += [
+            pa.chunked_array([pa.array(["x", *cells], kind)[1:], []], kind) for kind in ("string", "large_string")
+        ]
+    for column in columns:
+        assert list(map(text_of, map(plain, cells_of(levels_of(column))))) == [text_of(plain(cell)) for cell in cells]
 
 
 def test_columns_are_found_by_name_and_nothing_is_inferred_again(tmp_path):

@@ -1,17 +1,19 @@
 import csv
+import gzip
 import random
 
 import numpy as np
 import pytest
 
-from rulegen.data import DataOptions, Levels, delimited, prepare, read_batches, read_table
+from rulegen.data import DataOptions, Levels, delimited, prepare, read_batches, read_table, whole_files
 from rulegen.errors import RulegenError
-from tests.tables import assert_same_data, prepared, saved
+from tests.tables import assert_same_data, prepared, saved, values
 
 
 @pytest.fixture(autouse=True)
 def whole_at_any_size(monkeypatch):
-    monkeypatch.setattr(delimited, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(whole_files, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(whole_files, "PART_BYTES", 0)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,20 @@ def test_typed_and_untyped_parsing_give_one_dataset(tmp_path, late, end, quoting
     typed, parsed = prepare(table, options), prepare(next(read_batches(tmp_path / "t.csv", options)), options)
     assert_same_data(typed, parsed)
     assert (typed.schema, typed.notes) == (parsed.schema, parsed.notes)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_totals_row_is_the_sum_of_every_block(tmp_path, monkeypatch, pack):
+    for name in ("HEAD_BYTES", "BLOCK_BYTES", "SMALL_BYTES"):
+        monkeypatch.setattr(delimited, name, 500)
+    table = read_table(saved(tmp_path, pack(b"shop,sales\n" + b"a,1\nb,2\n" * 900 + b"Total,2700\n")))
+    assert (len(table), table.notes) == (1_800, ("Skipped the last row, a total.",))
+
+
+def test_a_late_word_among_numbers_keeps_the_spelling_of_earlier_ones(tmp_path):
+    codes = [f"{250 + row / 100:.2f}" for row in range(3_000)] + [f"V{row}" for row in range(3_000)]
+    path = saved(tmp_path, "code,y / " + " / ".join(f"{code},{'ab'[row % 2]}" for row, code in enumerate(codes)))
+    assert values(prepared(path, triage=False), "code") == codes
 
 
 def test_codes_asked_for_keep_their_text(tmp_path):

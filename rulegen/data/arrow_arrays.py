@@ -1,0 +1,36 @@
+"""Makes Arrow arrays, and looks inside them. `pyarrow.array` would import pandas, which outlasts a small job."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rulegen.rules.flat import Array
+
+
+def text_array(texts: Sequence[str]) -> Any:
+    import pyarrow as pa
+
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.zeros(len(encoded) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, encoded), np.int32, len(encoded)), out=offsets[1:])
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def number_array(numbers: Array) -> Any:
+    import pyarrow as pa
+
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
+
+
+def text_offsets(texts: Any) -> Array:
+    """Where each text of an array begins in its buffer, and where the last one ends."""
+    offsets = np.frombuffer(texts.buffers()[1] or bytes(8), np.int32 if texts.type == "string" else np.int64)
+    return offsets[texts.offset : texts.offset + len(texts) + 1]
+
+
+def characters(texts: Any) -> Array:
+    """The bytes of an array of texts, end to end."""
+    offsets = text_offsets(texts)
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
