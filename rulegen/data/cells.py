@@ -14,7 +14,7 @@ import numpy as np
 
 from rulegen.data.arrow_arrays import characters, number_array, text_array, text_offsets
 from rulegen.rules.flat import Array
-from rulegen.rules.schema import EPOCH, is_null
+from rulegen.rules.schema import EPOCH, FIRST_DAY, LAST_DAY, is_null
 
 Column = Any
 """A list, a NumPy array, an Arrow chunked array, or Levels."""
@@ -25,7 +25,6 @@ LARGE = 2_000
 _SAMPLE = 4_096
 _SLICE = 1 << 16
 """Rows whose widened codes stay in the processor's cache."""
-_FIRST_DAY, _LAST_DAY = (date.min - EPOCH).days, (date.max - EPOCH).days
 _PLAIN_TYPES = {str, int, float, bool, type(None), date}
 
 
@@ -192,8 +191,8 @@ def _numpy_levels(column: Array) -> Levels:
         return Levels([False, True], column.astype(np.int8))
     if kind == "M":
         days = column.astype("datetime64[D]").view(np.int64)
-        levels = _numpy_levels(np.where((days < _FIRST_DAY) | (days > _LAST_DAY), _LAST_DAY + 1, days))
-        dates = [None if day > _LAST_DAY else date.fromordinal(day + EPOCH.toordinal()) for day in levels.cells]
+        levels = _numpy_levels(np.where((days < FIRST_DAY) | (days > LAST_DAY), LAST_DAY + 1, days))
+        dates = [None if day > LAST_DAY else date.fromordinal(day + EPOCH.toordinal()) for day in levels.cells]
         return Levels(dates, levels.codes)
     if kind in "iu" and len(column) and (span := int(column.max()) - (low := int(column.min()))) < len(column):
         codes = np.empty(len(column), code_type(span + 1))

@@ -3,7 +3,6 @@
 import codecs
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, get_args
 
@@ -12,10 +11,11 @@ import numpy as np
 from rulegen.errors import RulegenError
 from rulegen.files import FilePath
 from rulegen.rules.ast import Support
-from rulegen.rules.document_arrays import ARRAY_KEYS, read_member, write_member
+from rulegen.rules.document_arrays import read_member, write_member
+from rulegen.rules.document_json import NOT_A_MODEL, parse
 from rulegen.rules.document_outline import SUPPORT_KEYS, read_nodes, read_support, write_nodes, write_support
 from rulegen.rules.document_schema import feature_named, read_schema, write_feature
-from rulegen.rules.fields import Fields, packed, shown
+from rulegen.rules.fields import Fields, shown
 from rulegen.rules.model import Link, RuleModel
 from rulegen.rules.schema import Schema
 from rulegen.rules.validate import validate
@@ -24,11 +24,8 @@ FORMAT = 1
 
 _KEYS = "format algo options table header set_aside notes target features support importance link base nodes members"
 _DEEPEST_INDENT = 20
-_NOT_A_MODEL = "it is not a rulegen model, which is JSON written by `rulegen fit -o model.json`."
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 _spaced = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
-_compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
 def dumps(model: RuleModel) -> str:
@@ -42,7 +39,7 @@ def dump(model: RuleModel, stream: BinaryIO) -> None:
 
 def loads(text: str | bytes, name: str = "the model") -> RuleModel:
     try:
-        model = _read_model(_parse(text))
+        model = _read_model(parse(text))
         validate(model)
     except RulegenError as error:
         raise RulegenError(f"Cannot load {name}: {error}") from None
@@ -82,7 +79,7 @@ def _pieces(model: RuleModel) -> Iterator[str]:
     yield from (f',\n  "{key}": {_spaced(value)}' for key, value in about.items() if value or value == "")
     yield from _listing("features", (_spaced(write_feature(feature)) for feature in schema.features))
     if model.is_ensemble:
-        yield from _listing("members", (_compact(write_member(tree)) for tree in model.members))
+        yield from _listing("members", map(write_member, model.members))
     else:
         nodes = write_nodes(model.members[0], schema)
         yield from _listing("nodes", ("  " * min(node["depth"], _DEEPEST_INDENT) + _spaced(node) for node in nodes))
@@ -95,51 +92,10 @@ def _listing(key: str, lines: Iterable[str]) -> Iterator[str]:
     yield "\n  ]"
 
 
-def _parse(text: str | bytes) -> Any:
-    try:
-        if isinstance(text, bytes):
-            text = text.decode(json.detect_encoding(text))
-        text = text.removeprefix("\ufeff")
-        if not re.match(r"\s*\{", text):
-            raise RulegenError(_NOT_A_MODEL if text.strip() else "the file is empty.")
-        given = json.loads(text, object_pairs_hook=_object, parse_constant=_refuse_constant)
-        if _SURROGATE.search(text):  # Half of a pair could be neither printed nor exported.
-            json.dumps(given, ensure_ascii=False, default=len).encode()
-    except json.JSONDecodeError as error:
-        is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
-        problem = "the file ends too soon" if is_cut else f"it is not valid JSON ({error.msg.lower()})"
-        raise RulegenError(f"{problem}, at line {error.lineno:,}, column {error.colno:,}.") from None
-    except UnicodeError:
-        raise RulegenError("it is not UTF-8 text, so it is damaged or no model.") from None
-    except RecursionError:
-        raise RulegenError("its brackets nest hundreds deep, and a model's never pass 10.") from None
-    except ValueError as error:
-        raise error if isinstance(error, RulegenError) else RulegenError("a number has thousands of digits.") from None
-    return given
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Packs each member's lists as soon as it is parsed, so that a forest is never all Python numbers at once."""
-    given = dict(pairs)
-    if len(given) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise RulegenError(f"an object has {shown(key)} twice.")
-            seen.add(key)
-    if "leaf_rows" in given:
-        return {key: packed(value) if key in ARRAY_KEYS else value for key, value in pairs}
-    return given
-
-
-def _refuse_constant(name: str) -> None:
-    raise RulegenError(f"{name} is not a number that a model can hold.")
-
-
 def _read_model(given: dict[str, Any]) -> RuleModel:
     version = given.get("format")
     if type(version) is not int or version < 1:
-        raise RulegenError(_NOT_A_MODEL)
+        raise RulegenError(NOT_A_MODEL)
     if version > FORMAT:
         raise RulegenError(f"it has format {shown(version)}, and this rulegen reads up to {FORMAT}. Upgrade rulegen.")
     fields = Fields(given, "the model", _KEYS.split())

@@ -15,7 +15,10 @@ ARRAY_KEYS = frozenset(_ARRAYS.split())
 _MEMBER_KEYS = ARRAY_KEYS | {"only_class", "terms"}
 
 
-def write_member(tree: Tree) -> dict[str, Any]:
+def write_member(tree: Tree) -> str:
+    """One line of JSON."""
+    import orjson
+
     conditions, leaves = tree.conditions, tree.leaves
     is_range, is_set = _ranges_and_sets(conditions.kind)
     arrays = {
@@ -34,14 +37,15 @@ def write_member(tree: Tree) -> dict[str, Any]:
         "stats": leaves.stats.ravel(),
     }
     written: dict[str, Any] = {} if tree.only_class is None else {"only_class": int(tree.only_class)}
-    written |= {key: array.tolist() for key, array in arrays.items() if len(array)}
-    return written | {"terms": list(map(write_linear, conditions.terms))} if conditions.terms else written
+    written |= {key: np.ascontiguousarray(array) for key, array in arrays.items() if len(array)}
+    if conditions.terms:
+        written["terms"] = list(map(write_linear, conditions.terms))
+    return orjson.dumps(written, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _write_ends(ends: Array) -> Array:
-    """Null for an open end, and nothing at all if every end is open."""
-    is_open = np.isinf(ends)
-    return ends[:0] if is_open.all() else np.where(is_open, np.array(None), ends) if is_open.any() else ends
+    """Nothing at all if every end is open. Otherwise an open one is infinite, which orjson writes as null."""
+    return ends[:0] if np.isinf(ends).all() else ends
 
 
 def read_member(given: Any, place: str, schema: Schema) -> Tree:

@@ -74,11 +74,8 @@ def _write_leaves(leaves: Leaves, schema: Schema) -> Iterator[dict[str, Any]]:
             terms = list(map(write_linear, leaves.formulas[leaf].terms))
             written = {"formula": dict(zip(map(text_of, classes), terms, strict=True)) if classes else terms[0]}
         elif classes:
-            written = {
-                "predict": write_value(
-                    classes[leaves.labels[leaf] if len(leaves.labels) else leaves.scores[leaf].argmax()]
-                )
-            }
+            label = leaves.labels[leaf] if len(leaves.labels) else leaves.scores[leaf].argmax()
+            written = {"predict": write_value(classes[label])}
         else:
             written = {"predict": leaves.scores.item(leaf, 0)}
         written["rows"] = rows

@@ -16,6 +16,7 @@ Kind = Literal["number", "date", "category"]
 
 EPOCH = date(1970, 1, 1)
 """Arrays hold a date as its days since this one."""
+FIRST_DAY, LAST_DAY = (date.min - EPOCH).days, (date.max - EPOCH).days
 
 PLAIN_NUMBER = re.compile(r" *[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity) *", re.I | re.A)
 ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")

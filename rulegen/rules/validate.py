@@ -1,7 +1,6 @@
 """Checks what a model's arrays hold. Kernels index with them unchecked, so nothing may be taken on trust."""
 
 from collections.abc import Iterator
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,16 @@ import numpy as np
 from rulegen.errors import RulegenError
 from rulegen.rules import flat
 from rulegen.rules.ast import LINEAR_LIMIT, Linear
+from rulegen.rules.fields import LARGEST_COUNT
 from rulegen.rules.flat import Array, Conditions, Tree
 from rulegen.rules.model import RuleModel
-from rulegen.rules.schema import EPOCH, Schema
+from rulegen.rules.schema import FIRST_DAY, LAST_DAY, Schema
 
 Checks = Iterator[tuple[Any, str]]
 """Whether each thing holds, and the fault if not. A check may rely on those before it."""
 
 _LARGEST_BASE = 2**40
-_MOST_ROWS = 2**53
+_LOW_HALF = 2**32 - 1
 
 
 def validate(model: RuleModel) -> None:
@@ -39,7 +39,7 @@ def validate(model: RuleModel) -> None:
 
 def _require(checks: Checks, place: str) -> None:
     for holds, fault in checks:
-        if not np.all(holds):
+        if not (holds.all() if isinstance(holds, np.ndarray) else holds):
             raise RulegenError(f"in {place}, {fault}.")
 
 
@@ -61,11 +61,12 @@ def _shape_checks(tree: Tree) -> Checks:
     yield end[0] == nodes, fault
     yield (end > np.arange(nodes)) & (end <= nodes), fault
     # A node's parent is the nearest node before it that is one level up.
-    depths = tree.depths
-    by_level = np.sort(depths * nodes + np.arange(nodes))
-    parents = by_level[np.searchsorted(by_level, (depths[1:] - 1) * nodes + np.arange(1, nodes)) - 1] % nodes
-    yield (parents < np.arange(1, nodes)) & (end[1:] <= end[parents]), fault
-    is_otherwise = np.append(True, end[1:] == end[parents])
+    by_level = np.sort(tree.depths << 32 | np.arange(nodes))
+    above = by_level[np.searchsorted(by_level, by_level[1:] - (1 << 32)) - 1]
+    children, parents = by_level[1:] & _LOW_HALF, above & _LOW_HALF
+    yield (parents < children) & (end[children] <= end[parents]), fault
+    is_otherwise = np.ones(nodes, bool)
+    is_otherwise[children] = end[children] == end[parents]
     yield is_otherwise == (np.diff(tree.test_start) == 0), "every branch but the last needs a test, and the last none"
     yield tree.is_leaf[:-1] | ~is_otherwise[1:], "a decision has no test"
 
@@ -83,7 +84,7 @@ def _condition_checks(conditions: Conditions, kinds: Array, levels: Array) -> Ch
     yield (low < high) & ((np.isfinite(low) | np.isfinite(high)) == has_ends), "a range is empty or has no end"
     days = np.concatenate([ends[is_range][(kinds == "date")[column[is_range]]] for ends in (low, high)])
     days = days[np.isfinite(days)]
-    is_day = (days % 1 == 0) & (days >= (date.min - EPOCH).days) & (days <= (date.max - EPOCH).days)
+    is_day = (days % 1 == 0) & (days >= FIRST_DAY) & (days <= LAST_DAY)
     yield is_day, "a date column is not cut at a day"
     sizes, codes = np.diff(conditions.code_start), conditions.codes
     yield (sizes > 0) == is_set, "a list of values is empty"
@@ -104,7 +105,7 @@ def _leaf_checks(tree: Tree, model: RuleModel) -> Checks:
         yield leaves.scores >= 0, "a score is negative, and so is no share"
         yield leaves.scores.any(axis=1), "a leaf has no score above zero"
     yield (leaves.labels >= 0) & (leaves.labels < classes), "a label does not exist"
-    yield (leaves.rows >= 0).all() and leaves.rows.sum(dtype=float) <= _MOST_ROWS, "a count of rows is impossible"
+    yield (leaves.rows >= 0).all() and leaves.rows.sum(dtype=float) <= LARGEST_COUNT, "a count of rows is impossible"
     if leaves.stats.shape[1] and classes:
         yield leaves.stats >= 0, "a count is negative"
         yield leaves.stats.sum(axis=1, dtype=float) <= leaves.rows, '"counts" add up to more than "rows"'

@@ -94,6 +94,28 @@ def test_a_file_is_the_same_text_and_may_be_saved_again_by_an_editor(tmp_path):
         assert_same(load(path), model)
 
 
+def test_an_ensemble_laid_out_anew_is_the_same():
+    model = random_model(1, "forest")
+    for indent in (None, 2):
+        assert_same(loads(json.dumps(json.loads(dumps(model)), indent=indent)), model)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"tests":', '"sizes":[1],"tests":', '"sizes" twice'),
+        ('"tests":[0', '"tests":[0.5', "whole numbers"),
+        ('"tests":[0', '"tests":["0"', "a list of numbers"),
+        ('"tests":[0', '"tests":[,0', "not valid JSON"),
+        ('"tests":[0', '"tests":[NaN', "NaN"),
+        ('"members": [', '"members": [NaN,', "NaN"),
+    ],
+)
+def test_a_fault_in_a_members_line(old, new, message):
+    with pytest.raises(RulegenError, match=message):
+        loads(dumps(random_model(1, "forest")).replace(old, new, 1))
+
+
 def test_a_tree_thousands_deep():
     outline = [(0, None, None)]
     for depth in range(1, 5_000):
