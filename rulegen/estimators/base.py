@@ -17,6 +17,7 @@ from rulegen.learn.options import DEFAULT_ALGO, Options, parse_options
 from rulegen.learn.support import support_of, with_leaf_support
 from rulegen.model import Model
 from rulegen.rules.flat import Array
+from rulegen.rules.model import RuleModel
 from rulegen.runtime import Predictions
 
 _MOST_COPIES = 10
@@ -122,19 +123,14 @@ class RuleEstimator(BaseEstimator):  # type: ignore[misc]
         given = {field.name: getattr(self, field.name) for field in fields(Options) if field.name not in _RENAMED}
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
-        weights = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
-        copies = None if dataset.weights is None else _copies(weights)
+        copies = _copies(dataset.weights)
         if copies is not None:
-            weights, dataset = np.ones(len(dataset)), replace(dataset, weights=None)
+            dataset = replace(dataset, weights=None)
         if by_class is not None:
-            dataset, given["class_weight"] = replace(dataset, weights=weights * by_class), None
+            weights = by_class if dataset.weights is None else dataset.weights * by_class
+            dataset, given["class_weight"] = replace(dataset, weights=weights), None
         options = parse_options(**given, seed=seed, jobs=self._jobs)
-        if copies is None:
-            self.model_ = Model(learn(dataset, options))
-            return
-        # The counts that a model shows are those of the rows as given.
-        model = replace(learn(dataset.take(copies), options), support=support_of(dataset))
-        self.model_ = Model(model if model.is_ensemble else with_leaf_support(model, dataset, options.jobs))
+        self.model_ = Model(learn(dataset, options) if copies is None else _learn_copies(dataset, copies, options))
 
     def _predict(self, X: Any, proba: bool = False) -> Predictions:
         """Columns go by position: scikit-learn has checked that their names, if any, are those of the fit."""
@@ -156,8 +152,23 @@ class RuleEstimator(BaseEstimator):  # type: ignore[misc]
         return validate_data(self, X, reset=reset, dtype=kind, ensure_all_finite=False)
 
 
-def _copies(weights: Array) -> Array | None:
-    """In scikit-learn a weight of 3 means three rows. These are their positions, if the weights are small counts."""
-    if (weights % 1).any() or weights.mean() > _MOST_COPIES:
+def _copies(weights: Array | None) -> Array | None:
+    """In scikit-learn a weight of 3 means three rows. These are their positions, if the weights are small counts.
+
+    Equal weights say nothing about any row, and as copies they would only switch pruning off.
+    """
+    if weights is None or (weights % 1).any() or weights.mean() > _MOST_COPIES or weights.min() == weights.max():
         return None
     return np.repeat(np.arange(len(weights)), weights.astype(np.intp))
+
+
+def _learn_copies(dataset: Dataset, copies: Array, options: Options) -> RuleModel:
+    """The counts that the model shows are those of the rows as given."""
+    model = replace(learn(dataset.take(copies), options), support=support_of(dataset))
+    if len(copies) > len(dataset):
+        note = (
+            f"The whole sample weights made {len(dataset):,} rows count as {len(copies):,}, so less was pruned. "
+            "If they are not counts of rows, divide them by their mean."
+        )
+        model = replace(model, notes=(*model.notes, note))
+    return model if model.is_ensemble else with_leaf_support(model, dataset, options.jobs)

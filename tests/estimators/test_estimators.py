@@ -119,6 +119,15 @@ def test_weights_shape_the_model_but_not_its_counts(weights):
     assert fitted.model_.ast.support.counts == fitted.model_.ast.root().support.counts == (2, 1)
 
 
+def test_equal_weights_change_nothing_and_copies_are_noted(penguins):
+    X, y = penguins.drop(columns="species"), penguins.species
+    plain, equal, counts = (
+        RuleClassifier("c45").fit(X, y, weights).model_ for weights in (None, [5] * 344, [1, 3] * 172)
+    )
+    assert dumps(equal.ast) == dumps(plain.ast)
+    assert "made 344 rows count as 688" in counts.notes[-1]
+
+
 def test_random_state(penguins):
     def importances(state):
         forest = RuleClassifier("forest", trees=3, random_state=state)
