@@ -1,4 +1,4 @@
-"""The error that rulegen raises for anything a user can put right."""
+"""The error that rulegen raises for anything a user can put right, and its one warning."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class RulegenError(ValueError):
     """Bad input, options or model. The message is one line that names the cause."""
+
+
+class DataWarning(UserWarning):
+    """Something in the data that changes a result: values unseen in training, or rows left out for want of a target."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rulegen import warehouse
-from rulegen.data import DataOptions, Dataset, Encoded, Table, encode, labelled, plain_rows, read_table
-from rulegen.errors import RulegenError, did_you_mean
+from rulegen.data import DataOptions, Dataset, Encoded, Table, encode, labelled, read_table
+from rulegen.errors import DataWarning, RulegenError, did_you_mean
 from rulegen.files import FilePath, write_atomically
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
@@ -27,10 +27,6 @@ if TYPE_CHECKING:
     from rulegen.report.rule_table import RuleTable
 
 _PLAIN = DataOptions()
-
-
-class DataWarning(UserWarning):
-    """Something in the data that changes a result: values unseen in training, or rows left out for want of a target."""
 
 
 class Model:
@@ -95,7 +91,7 @@ class Model:
     @property
     def feature_importances(self) -> "pd.Series[float]":
         """Each column's share of the impurity that training removed, highest first."""
-        from rulegen.report.model_text import training_importance
+        from rulegen.report.importance import training_importance
 
         return _series(training_importance(self.ast))
 
@@ -150,8 +146,8 @@ class Model:
             raise RulegenError(f"The model has no class {label!r}.")
         output = max(len(classes) - 1, 0) if label is None else classes.index(label)
         _, encoded = self._read(data, reading)
-        parts = self._explainer.contributions(encoded.columns, np.full(encoded.rows, output))
-        base = np.full(encoded.rows, self._explainer.base(output))
+        parts = self._explainer.shap.values(encoded.columns, np.full(encoded.rows, output))
+        base = np.full(encoded.rows, self._explainer.shap.base[output])
         return _frame(np.column_stack([parts, base]), [*self.ast.schema.positions, "(base)"], data)
 
     def evaluate(self, data: Any = None, **reading: Any) -> "Evaluation":
@@ -168,9 +164,9 @@ class Model:
 
     def permutation_importance(self, data: Any, repeats: int = 5, seed: int = 0, **reading: Any) -> "pd.Series[float]":
         """How far accuracy, or R², on these rows falls when each column is shuffled, highest first."""
-        from rulegen.report.evaluation import permuted_importance
+        from rulegen.report.importance import permutation_importance
 
-        return _series(permuted_importance(self.ast, self._labelled(data, reading), repeats, seed))
+        return _series(permutation_importance(self.ast, self._labelled(data, reading), repeats, seed))
 
     def report(self, data: Any = None, **reading: Any) -> str:
         """The HTML report, as `rulegen report` writes it."""
@@ -222,7 +218,7 @@ class Model:
 
     def _explanations(self, table: Table, encoded: Encoded) -> list["Explanation"]:
         answers = self.predictor.predict(encoded.columns, encoded.rows, proba=bool(len(self.classes)))
-        return self._explainer.explanations(plain_rows(table, self.ast.schema, self.ast.used), encoded.columns, answers)
+        return self._explainer.explanations(table, encoded.columns, answers)
 
 
 def data_options(given: dict[str, Any], others: Iterable[str] = ()) -> DataOptions:

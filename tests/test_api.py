@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import rulegen
-from rulegen.model import DataWarning
+from rulegen import DataWarning
 from rulegen.rules.interpret import Interpreter
 from tests.commands import DATASETS
 from tests.random_models import SHAPES, random_model, random_rows

@@ -3,16 +3,15 @@
 import sys
 from collections.abc import Sequence
 
+from rulegen.cli.process import as_process
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status. Without `arguments` it is the process, and looks after signals."""
-    try:
-        # Imported here, so that Ctrl-C during start-up is caught too.
-        from rulegen.cli.app import run
-        from rulegen.cli.process import take_over
+    return as_process(lambda: _run(sys.argv[1:])) if arguments is None else _run(arguments)
 
-        if arguments is None:
-            take_over()
-        return run(sys.argv[1:] if arguments is None else arguments)
-    except KeyboardInterrupt:
-        return 130
+
+def _run(arguments: Sequence[str]) -> int:
+    from rulegen.cli.app import run  # only now, so that Ctrl-C during the imports is caught too
+
+    return run(arguments)

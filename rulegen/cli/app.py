@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from rulegen.cli.process import INTERRUPTED, drop_unwritten_output
 from rulegen.cli.terminal import note, say
 from rulegen.errors import RulegenError
 
@@ -52,11 +51,10 @@ def run(arguments: Sequence[str]) -> int:
     except RulegenError as error:
         return _fail(str(error))
     except OSError as error:
-        drop_unwritten_output()
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
     except MemoryError:
         return _fail("Out of memory. Try fewer rows or columns, or a smaller model.")
-    return _fail("Interrupted.", status) if status == INTERRUPTED else status or 0
+    return status or 0
 
 
 def _app(arguments: Sequence[str]) -> typer.Typer:

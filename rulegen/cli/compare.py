@@ -12,7 +12,6 @@ from rulegen.errors import RulegenError
 from rulegen.learn.options import ALGORITHMS, CLASSIFIERS, parse_options
 from rulegen.report.comparison import compare, comparison_lines
 from rulegen.report.model_text import task_words
-from rulegen.report.validation import check_folds
 
 EXAMPLES = """
 rulegen compare datasets/penguins.csv --target species
@@ -35,9 +34,8 @@ def command(
     """Cross-validate the algorithms on the same folds, and mark the smallest that is as good as the best."""
     names = dict.fromkeys(name.strip() for given in algo for name in given.split(",")) if algo else ALGORITHMS
     candidates = [parse_options(algo=name, **running) for name in names]
-    if cv == 0:
+    if cv is not None and cv < 2:
         raise RulegenError("compare needs --cv of 2 or more.")
-    check_folds(cv)
     options = DataOptions(**reading)
     with progress("Reading") as status:
         classify = bool(algo) and any(name in CLASSIFIERS for name in names)

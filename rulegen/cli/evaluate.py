@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import typer
 
-from rulegen.api import load
 from rulegen.cli.flags import DATABASE_FLAGS, FILE_FLAGS, AsJson, ModelFile, OptionalDataFile, with_flags
 from rulegen.cli.inputs import read_labelled
 from rulegen.cli.progress import progress
@@ -12,9 +11,11 @@ from rulegen.cli.terminal import deliver, json_text, page, say
 from rulegen.data import DataOptions
 from rulegen.errors import RulegenError
 from rulegen.model import is_remote
-from rulegen.report.evaluation import evaluate, permuted_importance
+from rulegen.report.evaluation import evaluate
+from rulegen.report.importance import permutation_importance, permutation_measure
 from rulegen.report.model_text import BRIEF, FULL, headline, importance_lines
-from rulegen.report.score_text import evaluation_lines, importance_measure
+from rulegen.report.score_text import evaluation_lines
+from rulegen.rules.document import load
 
 EXAMPLES = """
 rulegen evaluate loans.json datasets/loans-test.csv
@@ -31,17 +32,17 @@ def command(
     importance: Annotated[
         bool, typer.Option("--importance", help="Also measure how much the score falls as each column is shuffled.")
     ] = False,
-    every: Annotated[bool, typer.Option("--all", help="List every rule, however many.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="List every rule and class, however many.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on rows whose answers are known, and mark the rules that no longer hold."""
     with progress("Reading") as status:
-        model = load(model_file).ast
+        model = load(model_file)
         if not is_remote(data, place):
             dataset = read_labelled(str(data), reading, model)
             status("Scoring")
             evaluation = evaluate(model, dataset)
-            falls = permuted_importance(model, dataset) if importance else {}
+            falls = permutation_importance(model, dataset) if importance else {}
         elif importance:
             raise RulegenError("--importance needs the rows in memory, so DATA must be one file of modest size.")
         else:
@@ -53,8 +54,5 @@ def command(
         deliver(json_text(evaluation.to_dict() | ({"importance": falls} if importance else {})), None)
         return
     layout, limits = page(), FULL if every else BRIEF
-    title, ranking = (
-        layout.wrap(headline(model), style="bold"),
-        importance_lines(falls, importance_measure(model), layout, limits),
-    )
-    say([*title, *evaluation_lines(evaluation, layout, limits), *ranking])
+    ranking = importance_lines(falls, permutation_measure(model), layout, limits)
+    say([*layout.wrap(headline(model), style="bold"), *evaluation_lines(evaluation, layout, limits), *ranking])

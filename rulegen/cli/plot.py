@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from rulegen.api import load
 from rulegen.cli.flags import FILE_FLAGS, Member, ModelFile, OptionalDataFile, member_of, with_flags
 from rulegen.cli.inputs import read_labelled
 from rulegen.cli.progress import progress
@@ -13,10 +12,9 @@ from rulegen.cli.terminal import check_outputs, note
 from rulegen.errors import RulegenError
 from rulegen.files import write_atomically
 from rulegen.report.boundary import boundary_columns, boundary_picture
-from rulegen.report.evaluation import permuted_importance
-from rulegen.report.model_text import IMPURITY_MEASURE, training_importance
+from rulegen.report.importance import IMPURITY_MEASURE, permutation_importance, permutation_measure, training_importance
 from rulegen.report.plots import format_of, importance_picture, tree_picture
-from rulegen.report.score_text import importance_measure
+from rulegen.rules.document import load
 
 EXAMPLES = """
 rulegen plot model.json --kind tree -o tree.svg
@@ -49,7 +47,7 @@ def command(
         if value is not None and kind != owner:
             raise RulegenError(f"{flag} is for --kind {owner}.")
     with progress("Drawing"):
-        model = load(model_file).ast
+        model = load(model_file)
         target = model.schema.target.name
         if kind == "tree":
             picture = tree_picture(model, form, member_of(model, tree), depth)
@@ -58,8 +56,8 @@ def command(
         elif data is None:
             raise RulegenError("A boundary is drawn over data: rulegen plot MODEL DATA --kind boundary.")
         elif kind == "importance":
-            falls = permuted_importance(model, read_labelled(data, reading, model))
-            picture = importance_picture(falls, target, importance_measure(model), form)
+            falls = permutation_importance(model, read_labelled(data, reading, model))
+            picture = importance_picture(falls, target, permutation_measure(model), form)
         else:
             known = model.schema.positions
             names = [name for given in columns or () for name in ([given] if given in known else given.split(","))]

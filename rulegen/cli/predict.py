@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from rulegen.api import load
 from rulegen.cli.flags import FILE_FLAGS, DataFile, ModelFile, with_flags
 from rulegen.cli.progress import progress
-from rulegen.cli.terminal import check_outputs, note, notes
+from rulegen.cli.terminal import check_outputs, is_file, note, notes
 from rulegen.data import DataOptions, read_batches, write_table
 from rulegen.report.annotation import Annotator
+from rulegen.rules.document import load
 from rulegen.rules.wording import counted
 
 EXAMPLES = """
@@ -35,17 +35,20 @@ def command(
 ) -> None:
     """Copy a table with a column `prediction` added. A file of any size goes through in batches."""
     check_outputs([output], model_file, data)
-    model = load(model_file).ast
+    model = load(model_file)
     annotator = Annotator(model, proba, rule, explain)
     remarks: list[str] = []
     rows = 0
     # A bar would be drawn across rows that are going to the same terminal.
-    with progress("Predicting", bar=bool(output) or not sys.stdout.isatty()) as status, write_table(output) as writer:
+    with (
+        progress("Predicting", bar=is_file(output) or not sys.stdout.isatty()) as status,
+        write_table(output) as writer,
+    ):
         for table in read_batches(data, DataOptions(**reading), model.schema):
             writer.write(table, annotator.columns(table))
             remarks += table.notes
             rows += len(table)
             status(f"Predicting: {counted(rows, 'row')} done")
     notes([*remarks, *writer.notes, *annotator.surprises.notes()])
-    if output and str(output) != "-":
+    if is_file(output):
         note(f"Wrote {counted(rows, 'row')} to {output}")

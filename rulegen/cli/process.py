@@ -1,6 +1,7 @@
-"""How the process meets its surroundings: signals, and streams that cannot show every character."""
+"""How the process meets its surroundings: signals, and streams that are closed or cannot show every character."""
 
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -8,6 +9,8 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
+from typing import NoReturn
 
 from rulegen.files import remove_partial_files
 
@@ -15,35 +18,86 @@ INTERRUPTED = 130
 GRACE_SECONDS = 1.5
 """How long an interrupted command has to remove a half-written file or cancel a query."""
 
+_STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_OBJECTS_PER_COLLECTION = 200_000
+"""Imports and large models make many objects and little garbage, which Python's 700 would search again and again."""
 
-def take_over() -> None:
+_interrupted = threading.Event()
+_announcement = threading.Lock()
+
+
+def as_process(command: Callable[[], int]) -> int:
+    """Runs the one command of this process."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    _mend_streams()
+    try:
+        _listen_for_signals()
+        status = command()
+    except BaseException:
+        # Libraries turn KeyboardInterrupt into errors of their own, such as a failed import.
+        if not _interrupted.is_set():
+            raise
+        status = INTERRUPTED
+    if status == INTERRUPTED:
+        _announce()
+    _drop_unwritten_output()
+    gc.freeze()  # spares the collections at exit
+    return status
+
+
+def _mend_streams() -> None:
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # closed by the shell, as with `2>&-`
             setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _drop_unwritten_output() -> None:
+    """Keeps Python from failing a second time on a full or closed stream as it exits."""
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _listen_for_signals() -> None:
     listener, alarm = socket.socketpair()
     alarm.setblocking(False)
     signal.set_wakeup_fd(alarm.detach(), warn_on_full_buffer=False)
-    threading.Thread(target=_stop_when_interrupted, args=(listener,), daemon=True).start()
+    threading.Thread(target=_stop_after_grace, args=(listener,), daemon=True).start()
+    for number in _STOPPING:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _interrupt)
 
 
-def drop_unwritten_output() -> None:
-    """Keeps Python from failing a second time on a full or closed stdout as it exits."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _interrupt(*_: object) -> None:
+    if _interrupted.is_set():
+        _stop()
+    _interrupted.set()
+    # Inside a finalizer, or a callback from the compiler, the exception would be printed and then ignored.
+    sys.unraisablehook = lambda _: None
+    raise KeyboardInterrupt
 
 
-def _stop_when_interrupted(listener: socket.socket) -> None:
+def _stop_after_grace(listener: socket.socket) -> None:
     """Python raises KeyboardInterrupt only between bytecodes, so a long kernel would outlast Ctrl-C without this."""
-    while listener.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
+    while listener.recv(1)[0] not in _STOPPING:
         pass
     time.sleep(GRACE_SECONDS)
+    _stop()
+
+
+def _stop() -> NoReturn:
     with contextlib.suppress(OSError):
         remove_partial_files()
-        restore_cursor = b"\r\x1b[2K\x1b[?25h" if os.isatty(2) else b""  # a progress bar hides it
-        os.write(2, restore_cursor + b"rulegen: Interrupted.\n")
+    _announce()
     os._exit(INTERRUPTED)
+
+
+def _announce() -> None:
+    if _announcement.acquire(blocking=False):
+        restore_cursor = b"\r\x1b[2K\x1b[?25h" if os.isatty(2) else b""  # a progress bar hides it
+        with contextlib.suppress(OSError):
+            os.write(2, restore_cursor + b"rulegen: Interrupted.\n")

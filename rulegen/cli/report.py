@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from rulegen.api import load
 from rulegen.cli.flags import FILE_FLAGS, ModelFile, OptionalDataFile, with_flags
 from rulegen.cli.progress import progress
 from rulegen.cli.terminal import check_outputs, deliver
 from rulegen.data import DataOptions, read_table
 from rulegen.report.reporting import report_on
+from rulegen.rules.document import load
 
 EXAMPLES = """
 rulegen report model.json datasets/penguins.csv -o report.html
@@ -31,7 +31,7 @@ def command(
     """
     check_outputs([output], model_file, data)
     with progress("Reading") as status:
-        model = load(model_file).ast
+        model = load(model_file)
         table = None if data is None else read_table(data, DataOptions(**reading), model.schema)
         status("Making the report")
         html = report_on(model, table, status.tell, status)

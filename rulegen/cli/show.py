@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from rulegen.api import load
 from rulegen.cli.flags import Member, ModelFile, member_of
-from rulegen.cli.terminal import check_outputs, deliver, json_text, notes, page, say
+from rulegen.cli.terminal import check_outputs, deliver, is_file, json_text, notes, page, say
 from rulegen.errors import RulegenError
 from rulegen.report.layout import Page
 from rulegen.report.model_text import ensemble_lines, headline, rule_lines, tree_lines
 from rulegen.report.rule_table import RuleTable, csv_text, markdown
+from rulegen.rules.document import load
 from rulegen.rules.model import RuleModel
 
 EXAMPLES = """
@@ -41,7 +41,7 @@ def command(
         raise RulegenError(f"A tree can be shown only as text, not {form}. For a picture, use `rulegen plot`.")
     if depth is not None and view != "tree":
         raise RulegenError("--depth folds a tree, so it needs --as tree.")
-    model = load(model_file).ast
+    model = load(model_file)
     member = member_of(model, tree)
     rules = RuleTable(model, None if tree is None else member)
     if form == "csv":
@@ -59,7 +59,7 @@ def command(
 
 
 def _format_of(output: Path | None) -> Format:
-    if output is None or str(output) == "-":
+    if not is_file(output):
         return "text"
     if output.suffix.lower() not in _FORMATS:
         raise RulegenError(f"Cannot tell a format from {output.name}. Use {', '.join(_FORMATS)}, or give --format.")

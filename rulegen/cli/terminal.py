@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeGuard
 
 import typer
 
@@ -52,9 +52,14 @@ def json_text(document: Any) -> str:
     return json.dumps(_as_json(document), indent=2) + "\n"
 
 
+def is_file(output: Path | None) -> TypeGuard[Path]:
+    """Whether `-o` names something other than stdout."""
+    return output is not None and str(output) != "-"
+
+
 def deliver(text: str, output: Path | None) -> None:
     """Writes code or data to a file, or else to stdout; as UTF-8 either way, since an escape would change it."""
-    if output is None or str(output) == "-":
+    if not is_file(output):
         typer.echo(text.encode(), nl=False)
         return
     write_text(output, text)
@@ -64,7 +69,7 @@ def deliver(text: str, output: Path | None) -> None:
 def check_outputs(outputs: Iterable[Path | None], *inputs: str | Path | None) -> None:
     """Refuses, before any long work, an output that is one of the inputs or that cannot be written."""
     for output in outputs:
-        if output is None or str(output) == "-":
+        if not is_file(output):
             continue
         refuse_overwrite(output, *inputs)
         if output.is_dir():

@@ -57,10 +57,6 @@ class Forks(NamedTuple):
     forks: Array
     checks: Array
     codes: Array
-    values: Array
-    """Outputs by leaves."""
-    runs: Array
-    """Outputs by leaves: a number that rises at each change of value, which shows the subtrees that are constant."""
     points: Array
     weights: Array
 
@@ -79,16 +75,18 @@ class Stack(NamedTuple):
     """By player, the slot that its last test on the path leads to; slot 0 if it has none."""
     marks: Array
     """Zeros, one for each category code from -1 on."""
+    runs: Array
+    """By leaf, a number that rises at each change of value, which shows the subtrees that are constant."""
 
 
 @kernel
-def contribute(tree: Forks, stack: Stack, cells: Array, totals: Array) -> None:
-    """Adds to `totals`, which is outputs by players by rows. `cells` is lines by rows."""
-    for start in range(0, cells.shape[1], len(stack.credit)):
-        count = min(len(stack.credit), cells.shape[1] - start)
-        for output in range(len(tree.values)):
-            if tree.runs[output, 0] != tree.runs[output, -1]:
-                _walk(tree, stack, cells, totals[output], output, start, count)
+def contribute(tree: Forks, values: Array, stack: Stack, cells: Array, totals: Array, start: int, stop: int) -> None:
+    """Adds to `totals`, players by rows, from row `start` to `stop`. `values` is by leaf, and `cells` lines by rows."""
+    for leaf in range(1, len(values)):
+        stack.runs[leaf] = stack.runs[leaf - 1] + (values[leaf] != values[leaf - 1])
+    if stack.runs[len(values) - 1]:
+        for first in range(start, stop, len(stack.credit)):
+            _walk(tree, values, stack, cells, totals, first, min(len(stack.credit), stop - first))
 
 
 @kernel
@@ -99,8 +97,8 @@ def evaluate(tree: Forks, cells: Array, marks: Array, outcomes: Array) -> None:
 
 
 @step
-def _walk(tree: Forks, stack: Stack, cells: Array, totals: Array, output: int, start: int, count: int) -> None:
-    frames, values, runs, slot = stack.frames, tree.values[output], tree.runs[output], 0
+def _walk(tree: Forks, values: Array, stack: Stack, cells: Array, totals: Array, start: int, count: int) -> None:
+    frames, runs, slot = stack.frames, stack.runs, 0
     frames[0]["fork"], frames[0]["side"], frames[0]["parent"], frames[0]["z"] = 0, 0, -1, 1.0
     stack.mass[0], stack.met[0] = 1.0, 1.0
     while slot >= 0:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from rulegen.data import Levels, Surprises, Table, encode, plain_rows
+from rulegen.data import Levels, Surprises, Table, encode
 from rulegen.errors import RulegenError
 from rulegen.report.explanation import Explainer
 from rulegen.rules.model import RuleModel
@@ -41,5 +41,5 @@ class Annotator:
         if self.rule and answers.rules is not None:
             added["rule"] = answers.rules
         if self.explainer:
-            added["explanation"] = self.explainer.reasons(plain_rows(table, schema, used), encoded.columns, answers)
+            added["explanation"] = self.explainer.reasons(table, encoded.columns, answers)
         return added

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rulegen.data.dataset import Dataset
 from rulegen.errors import RulegenError, did_you_mean
-from rulegen.report.model_text import training_importance
+from rulegen.report.facts import decoded
+from rulegen.report.importance import training_importance
 from rulegen.report.plots import PALETTE, new_figure, rendered, short_label
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
-from rulegen.rules.schema import EPOCH, Feature
-from rulegen.rules.wording import number_words
+from rulegen.rules.schema import Feature, Unseen
 from rulegen.runtime import Predictor
 
 if TYPE_CHECKING:
@@ -143,17 +142,13 @@ def _held_words(model: RuleModel, held: dict[int, Any]) -> str:
     positions = (model.schema.positions[name] for name in training_importance(model))
     named = [position for position in positions if position in held][:_HELD_NAMED]
     features = [(model.schema.features[position], held[position].item()) for position in named]
-    values = ", ".join(f"{short_label(feature.name)} = {_decoded(feature, value)}" for feature, value in features)
+    values = ", ".join(f"{short_label(feature.name)} = {_cell_label(feature, value)}" for feature, value in features)
     return f"Other columns are held at {values}{', ...' if len(held) > len(named) else '.'}"
 
 
-def _decoded(feature: Feature, value: float) -> str:
-    if feature.kind == "category":
-        code = int(value)
-        return "missing" if code < 0 else short_label(feature.values[code]) if feature.values[code:] else "unseen"
-    if np.isnan(value):
-        return "missing"
-    return str(EPOCH + timedelta(value)) if feature.kind == "date" else number_words(value)
+def _cell_label(feature: Feature, cell: float) -> str:
+    value = decoded(feature, cell)
+    return "missing" if value is None else "unseen" if isinstance(value, Unseen) else short_label(value)
 
 
 def _colours(classes: int, values: Array) -> dict[str, Any]:
@@ -178,7 +173,7 @@ def _label(axes: "Axes", x: Scale, y: Scale) -> None:
                 axis.set_ticklabels(labels, rotation=40, ha="right", rotation_mode="anchor")
         elif feature.kind == "date":
             days = np.unique(np.linspace(np.nanmin(scale.places), np.nanmax(scale.places), 5).round())
-            axis.set_ticks(days, [str(EPOCH + timedelta(day)) for day in days])
+            axis.set_ticks(days, [_cell_label(feature, day) for day in days])
     axes.set(xlim=x.edges[[0, -1]], ylim=y.edges[[0, -1]])
 
 

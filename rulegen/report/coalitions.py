@@ -11,8 +11,7 @@ from functools import cache
 import numpy as np
 
 from rulegen.errors import RulegenError
-from rulegen.kernels.shap import evaluate
-from rulegen.report.forks import ForkedTree
+from rulegen.kernels.shap import Forks, Stack, evaluate
 from rulegen.rules.flat import Array
 from rulegen.threads import check_cancelled
 
@@ -23,8 +22,8 @@ _CELLS = 1 << 17
 class Coalitions:
     """Coalitions are numbered by bits, one for each player in the order in which the path first reads them."""
 
-    def __init__(self, tree: ForkedTree, readers: list[tuple[int, ...]]) -> None:
-        self.tree, self.readers = tree.forks, readers
+    def __init__(self, tree: Forks, readers: list[tuple[int, ...]]) -> None:
+        self.tree, self.readers = tree, readers
         self.paths: list[tuple[int, ...]] = [()] * len(self.tree.forks)
         """The players that each fork and those above it read."""
         for index, fork in enumerate(self.tree.forks):
@@ -38,15 +37,17 @@ class Coalitions:
             for side in np.flatnonzero(np.diff(fork["leaves"]) > 1):
                 self.paths[fork["sides"][side]] = path
 
-    def contribute(self, cells: Array, marks: Array, totals: Array) -> None:
+    def contribute(
+        self, tree: Forks, values: Array, stack: Stack, cells: Array, totals: Array, start: int, stop: int
+    ) -> None:
         """As the kernel of that name."""
-        outcomes = np.ones((len(self.readers), cells.shape[1]))
-        evaluate.sized(outcomes.size)(self.tree, cells, marks, outcomes)
+        outcomes, totals = np.ones((len(self.readers), stop - start)), totals[:, start:stop]
+        evaluate.sized(outcomes.size)(tree, cells[:, start:stop].copy(), stack.marks, outcomes)
         step = max(_CELLS >> max(map(len, self.paths)), 1)
-        for start in range(0, cells.shape[1], step):
-            self._walk(outcomes[:, start : start + step] == 0, totals[:, :, start : start + step])
+        for first in range(0, stop - start, step):
+            self._walk(values, outcomes[:, first : first + step] == 0, totals[:, first : first + step])
 
-    def _walk(self, failures: Array, totals: Array) -> None:
+    def _walk(self, values: Array, failures: Array, totals: Array) -> None:
         stack = [(0, np.ones((failures.shape[1], 1)))]
         while stack:
             check_cancelled()
@@ -59,7 +60,7 @@ class Coalitions:
                 if stop - first > 1:
                     stack.append((fork["sides"][side], taking))
                 else:
-                    totals[:, path] += self.tree.values[:, first, None, None] * _shapley_values(taking)
+                    totals[path, :] += values[first] * _shapley_values(taking)
 
     def _chances(self, index: int, failures: Array) -> Array:
         """Rows by coalitions: the probability that a fork's test holds."""

@@ -59,7 +59,7 @@ def compare(
     dataset: Dataset, candidates: Sequence[Options], folds: int | None = None, progress: Progress | None = None
 ) -> Comparison:
     """The candidates must share a seed, which fixes the folds."""
-    check_folds(folds, len(dataset))
+    check_folds(folds, len(dataset))  # here, so that it is not taken for one algorithm's refusal
     results: list[tuple[str, Validation, Array]] = []
     skipped: list[str] = []
     for position, options in enumerate(candidates):

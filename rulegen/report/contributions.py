@@ -1,7 +1,9 @@
 """Each column's exact part in each row's answer: path-dependent TreeSHAP, by original column."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,13 +11,12 @@ from rulegen.errors import RulegenError
 from rulegen.kernels.shap import FRAME, Stack, contribute
 from rulegen.report.coalitions import Coalitions
 from rulegen.report.forks import ForkedTree, fork_tree, leaf_shares
-from rulegen.rules.ast import Linear
-from rulegen.rules.flat import Array
+from rulegen.rules.flat import Array, Tree
 from rulegen.rules.model import SCALE, RuleModel
 from rulegen.runtime.linear import term_values
 from rulegen.threads import check_cancelled, thread_count, thread_map
 
-_BLOCK = 128
+_BLOCK = 256
 """Rows that go through a tree together: enough to fill vector loops, and few enough to stay in cache."""
 _CHUNK = 8 * _BLOCK
 _STACK_CELLS = 1 << 22
@@ -25,70 +26,91 @@ _ROUNDING = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class _Member:
-    tree: ForkedTree
-    outputs: slice
-    terms: tuple[Linear, ...]
+    tree: Tree
+    forked: ForkedTree
     coalitions: Coalitions | None
+    factors: Array
+    """Turns each leaf's scores into units in which they add up to the answer."""
 
 
 class Shap:
-    """A model made ready to explain. For every row and output, `base` plus the contributions is the model's answer.
+    """A model made ready to explain. For any row and class, `base` plus the contributions is the model's answer.
 
-    That is a class's probability; its logit, for boosting; or the regression value.
+    That is the class's probability, or the regression value. For boosting it is the class's logit less the mean of the
+    others, since only differences between logits mean anything.
     """
 
     def __init__(self, model: RuleModel) -> None:
         if any(tree.leaves.formulas for tree in model.members):
             raise RulegenError("Contributions need constant leaves; a linear leaf's formula shows each column's part.")
-        self.model, self._members = model, list[_Member]()
-        base, values = _additive_values(model)
-        self.base: Array = base
-        # Probabilities add up to one, so what the last class gains, the others lose.
-        self._outputs = len(base) - (model.link == "share")
-        for tree, leaves in zip(model.members, values, strict=True):
-            first = tree.only_class or 0
-            self.base[first : first + len(leaves)] += leaves @ leaf_shares(tree)
-            if tree.n_leaves > 1 and self._outputs:
-                forked = fork_tree(model, tree, leaves[: self._outputs])
-                coalitions = Coalitions(forked, forked.readers) if forked.readers else None
-                outputs = slice(first, first + len(forked.forks.values))
-                self._members.append(_Member(forked, outputs, tree.conditions.terms, coalitions))
+        self.model, outputs = model, max(len(model.schema.classes), 1)
+        self._rival = -1 / (outputs - 1) if model.link == "softmax" and outputs > 1 else 0.0
+        """What a score for one class counts towards another."""
+        self._members: dict[int | None, list[_Member]] = defaultdict(list)
+        """By the one class that they add to, if they do."""
+        unit, factors = _units(model)
+        base = np.array(model.base or [0] * outputs) / unit
+        for tree, factor in zip(model.members, factors, strict=True):
+            mean = (factor * leaf_shares(tree)) @ tree.leaves.scores
+            base[tree.only_class or 0 :][: len(mean)] += mean
+            if tree.n_leaves > 1:
+                forked = fork_tree(model, tree)
+                coalitions = Coalitions(forked.forks, forked.readers) if forked.readers else None
+                self._members[tree.only_class].append(_Member(tree, forked, coalitions, factor))
+        self.base: Array = base + self._rival * (base.sum() - base)
+        """By class: the average training row's answer."""
+        self._trees = [member.forked for members in self._members.values() for member in members]
 
-    def values(self, columns: Sequence[Array], rows: int, jobs: int | None = None) -> Array:
-        """Rows by features by outputs. Columns are encoded as in `Dataset`; those not used may be empty."""
-        model = self.model
-        values = np.zeros((rows, len(model.schema.features), len(self.base)))
-        if not (self._members and rows):
+    def values(self, columns: Sequence[Array], towards: Array, jobs: int | None = None) -> Array:
+        """Rows by features, towards each row's class in `towards`; that is 0 for regression.
+
+        Columns are encoded as in `Dataset`; those not used may be empty.
+        """
+        rows, order = len(towards), np.argsort(towards, kind="stable")
+        values = np.zeros((rows, len(self.model.schema.features)))
+        if not (self._trees and rows):
             return values
-        work = rows * sum(member.tree.forks.values.size * len(member.tree.forks.points) for member in self._members)
-        chunk = min(-(-rows // (thread_count(jobs) * _BLOCK)) * _BLOCK, _CHUNK)
+        work = rows * sum(len(tree.forks.forks) * len(tree.forks.points) for tree in self._trees)
+        size = min(-(-rows // thread_count(jobs)), _CHUNK)
 
         def explain(start: int) -> None:
-            part = slice(start, min(start + chunk, rows))
-            values[part, model.used] = self._explain(columns, part, work).T
+            chunk = order[start : start + size]
+            cells = [column[chunk] if len(column) else column for column in columns]
+            values[chunk[:, None], self.model.used] = self._explain(cells, towards[chunk], work).T
 
-        thread_map(explain, range(0, rows, chunk), jobs)
+        thread_map(explain, range(0, rows, size), jobs)
         return values
 
-    def _explain(self, columns: Sequence[Array], part: slice, work: int) -> Array:
-        """Outputs by used features by rows."""
-        model, count, kernel = self.model, part.stop - part.start, contribute.sized(work)
-        features = np.array([columns[position][part] for position in model.used], np.float64)
-        totals, stack = np.zeros((len(self.base), len(model.used), count)), self._new_stack(count)
-        for member in self._members:
-            check_cancelled()
-            terms = [term_values(term, model.schema, columns, part, count) for term in member.terms]
-            cells = np.vstack([features, *terms]) if terms else features
-            if member.coalitions:
-                member.coalitions.contribute(cells, stack.marks, totals[member.outputs])
-            else:
-                kernel(member.tree.forks, stack, cells, totals[member.outputs])
-        totals[self._outputs :] -= totals[: self._outputs].sum(axis=0)
+    def _explain(self, columns: Sequence[Array], towards: Array, work: int) -> Array:
+        """Used features by rows, which are in the order of their classes."""
+        model, count, kernel = self.model, len(towards), contribute.sized(work)
+        features = np.array([columns[position] for position in model.used], np.float64)
+        totals, stack = np.zeros(features.shape), self._new_stack(count)
+        starts = np.flatnonzero(np.diff(towards, prepend=-1)).tolist()
+        by_class = [(towards[start], start, stop) for start, stop in pairwise([*starts, count])]
+        for only_class, members in self._members.items():
+            parts = np.zeros(features.shape)
+            for member in members:
+                terms = member.tree.conditions.terms
+                sums = [term_values(term, model.schema, columns, slice(count), count) for term in terms]
+                cells = np.vstack([features, *sums]) if sums else features
+                add = member.coalitions.contribute if member.coalitions else kernel
+                for output, start, stop in by_class if only_class is None else [(0, 0, count)]:
+                    check_cancelled()
+                    add(member.forked.forks, self._leaf_values(member, output), stack, cells, parts, start, stop)
+            totals += parts if only_class is None else parts * np.where(towards == only_class, 1.0, self._rival)
         return totals
 
+    def _leaf_values(self, member: _Member, output: int) -> Array:
+        scores = member.tree.leaves.scores
+        own = scores[:, output]
+        if self._rival and scores.shape[1] > 1:
+            own = own + self._rival * (scores.sum(axis=1) - own)
+        return np.asarray(own * member.factors)
+
     def _new_stack(self, rows: int) -> Stack:
-        slots = 2 * max(member.tree.depth for member in self._members) + 1
-        points = max(len(member.tree.forks.points) for member in self._members)
+        slots = 2 * max(tree.depth for tree in self._trees) + 1
+        points = max(len(tree.forks.points) for tree in self._trees)
         block = max(min(rows, _BLOCK, _STACK_CELLS // (slots * points)), 1)
         levels = max(len(feature.values) for feature in self.model.schema.features)
         return Stack(
@@ -99,21 +121,20 @@ class Shap:
             credit=_aligned(block),
             latest=np.zeros(len(self.model.used), np.int64),
             marks=np.zeros(levels + 2),
+            runs=np.zeros(max(len(tree.forks.forks) for tree in self._trees) + 1, np.int32),
         )
 
 
-def _additive_values(model: RuleModel) -> tuple[Array, list[Array]]:
-    """The base, and each member's outputs by leaves, in units in which they add up to the answer."""
-    base = np.array(model.base or [0] * max(len(model.schema.classes), 1), np.float64)
-    scores = [tree.leaves.scores.T.astype(np.float64) for tree in model.members]
+def _units(model: RuleModel) -> tuple[float, list[Array]]:
+    """The total score that makes an answer of 1, and each member's `factors`."""
     if model.link != "share":
-        unit = {"softmax": SCALE, "mean": len(scores), "sum": 1}[model.link]
-        return base / unit, [leaves / unit for leaves in scores]
-    sums = [leaves.sum(axis=0) for leaves in scores]
+        unit = {"softmax": SCALE, "mean": len(model.members), "sum": 1}[model.link]
+        return unit, [np.full(tree.n_leaves, 1 / unit) for tree in model.members]
+    sums = [tree.leaves.scores.sum(axis=1) for tree in model.members]
     if model.is_ensemble and any(np.ptp(total) > _ROUNDING * total.max() for total in sums):
         raise RulegenError("Contributions need the scores in each leaf of a tree to add up to the same total.")
-    whole = base.sum() + sum(total.mean() for total in sums)
-    return base / whole, [leaves / total * (total.mean() / whole) for leaves, total in zip(scores, sums, strict=True)]
+    whole = sum(model.base) + sum(total.mean() for total in sums)
+    return whole, [total.mean() / whole / total for total in sums]
 
 
 def _aligned(*shape: int) -> Array:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rulegen.report.metrics import Z_95, Confusion, Errors, Score, auc_of, score_of, share
-from rulegen.report.model_text import ranked
 from rulegen.report.rule_table import Rule, rules_of
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
@@ -111,13 +110,6 @@ def evaluate(model: RuleModel, dataset: "Dataset", predictor: Predictor | None =
     answers = (predictor or Predictor(model)).predict(dataset.columns, len(dataset), proba=len(classes) == 2)
     score = score_of(classes, actual, answers.values, auc_of(actual, answers.probabilities))
     return Evaluation(model, score, _tally(model, actual, answers), dataset.notes)
-
-
-def permuted_importance(model: RuleModel, dataset: "Dataset", repeats: int = 5, seed: int = 0) -> dict[str, float]:
-    """By column, highest first, the fall in accuracy or R² when it is shuffled."""
-    from rulegen.report.importance import permutation_importance
-
-    return ranked(model.schema, permutation_importance(model, dataset, repeats, seed))
 
 
 def recorded_score(model: RuleModel) -> Score | None:

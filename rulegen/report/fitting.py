@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from rulegen.report.importance import training_importance
 from rulegen.report.layout import Page
 from rulegen.report.metrics import Score
-from rulegen.report.model_text import BRIEF, ensemble_lines, rule_lines, star_note, training_importance, tree_lines
+from rulegen.report.model_text import BRIEF, ensemble_lines, rule_lines, star_note, tree_lines
 from rulegen.report.rule_table import RuleTable
 from rulegen.report.score_text import HELD_OUT, TRAINING, score_lines
 from rulegen.report.validation import Validation

@@ -21,8 +21,8 @@ class ForkedTree:
     """The players that each condition reads, if some test reads more than one."""
 
 
-def fork_tree(model: RuleModel, tree: Tree, values: Array) -> ForkedTree:
-    """`tree` has at least one test, and `values` is outputs by its leaves."""
+def fork_tree(model: RuleModel, tree: Tree) -> ForkedTree:
+    """`tree` has at least one test."""
     nodes = np.flatnonzero(np.diff(tree.test_start))
     stops = _parent_ends(tree)[nodes]
     checks = _checks(model, tree)
@@ -38,9 +38,7 @@ def fork_tree(model: RuleModel, tree: Tree, values: Array) -> ForkedTree:
 
     first = _first_on_path(nodes, stops, forks["player"])
     points, weights = _quadrature((_deepest(nodes[first], stops[first]) + 1) // 2)
-    runs = np.cumsum(np.diff(values, prepend=values[:, :1]) != 0, axis=1, dtype=np.int32)
-    codes = np.array(tree.conditions.codes, np.int32)
-    arrays = Forks(forks, checks, codes, np.ascontiguousarray(values), np.ascontiguousarray(runs), points, weights)
+    arrays = Forks(forks, checks, np.array(tree.conditions.codes, np.int32), points, weights)
     return ForkedTree(arrays, _deepest(nodes, stops), readers)
 
 

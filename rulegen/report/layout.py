@@ -6,21 +6,24 @@ Tables are padded here rather than by rich, which takes seconds over the thousan
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len, chop_cells
+from rich import cells
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "cyan": 36}
 _GAP = "  "
+_MOST_PLACES = 2
 
 Row = Sequence[str]
 
 
 def percent(value: float | None, digits: int = 1) -> str:
-    """A share for reading. Rounding never claims all or none when that is not so."""
+    """A share for reading. It gets more digits where rounding would claim all or none, and that is not so."""
     if value is None:
         return "-"
-    step = 10.0**-digits
-    shown = min(max(100 * value, step), 100 - step) if 0 < value < 1 else 100 * value
-    return f"{shown:.{digits}f}%"
+    for places in range(digits, _MOST_PLACES + 1):
+        text = f"{100 * value:.{places}f}"
+        if not 0 < value < 1 or 0 < float(text) < 100:
+            return f"{text}%"
+    return "<0.01%" if value < 0.5 else ">99.99%"
 
 
 def interval(ends: tuple[float, float]) -> str:
@@ -47,8 +50,8 @@ class Page:
             return ["", f"{self.style(title, 'bold')} {self.style(f'({aside})', 'dim')}"]
         return ["", *self.wrap(title, style="bold"), *(self.wrap(f"({aside})", style="dim") if aside else ())]
 
-    def fits(self, cells: int) -> bool:
-        return self.width is None or cells <= self.width
+    def fits(self, width: int) -> bool:
+        return self.width is None or width <= self.width
 
     def wrap(self, text: str, first: str = "", rest: str | None = None, style: str = "") -> list[str]:
         """The text after the prefix `first`, going on after `rest`. Lines break before an "and" where they can."""
@@ -81,6 +84,10 @@ class Page:
         yield block
 
 
+def cell_len(text: str) -> int:
+    return len(text) if text.isascii() else cells.cell_len(text)
+
+
 def column_widths(rows: Sequence[Row]) -> list[int]:
     return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
@@ -92,7 +99,7 @@ def table_width(widths: Sequence[int]) -> int:
 def pad(text: str, width: int, align: str = "<") -> str:
     """The text in exactly `width` terminal cells, cut short if it is wider."""
     if cell_len(text) > width:
-        text = chop_cells(text, width - 3)[0] + "..."
+        text = cells.chop_cells(text, width - 3)[0] + "..."
     room = " " * (width - cell_len(text))
     return text + room if align == "<" else room + text
 
@@ -102,7 +109,7 @@ def _fill(text: str, room: int) -> Iterator[str]:
     line = ""
     for clause in (first, *(f"and {other}" for other in others)):
         words = [clause] if cell_len(clause) <= room else clause.split(" ")
-        for word in (piece for whole in words for piece in chop_cells(whole, room)):
+        for word in (piece for whole in words for piece in cells.chop_cells(whole, room)):
             if line and cell_len(line) + 1 + cell_len(word) > room:
                 yield line
                 line = ""

@@ -1,12 +1,12 @@
 """A model as text: its tree, its rules, or the summary of an ensemble."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from rich.cells import cell_len
 
-from rulegen.report.layout import Page, Row, column_widths, interval, pad, percent, table_width
+from rulegen.report.importance import IMPURITY_MEASURE, Importance, training_importance, useful
+from rulegen.report.layout import Page, Row, cell_len, column_widths, interval, pad, percent, table_width
 from rulegen.report.metrics import share
 from rulegen.report.rule_table import Rule, rules_of
 from rulegen.rules.ast import Leaf, Scores
@@ -15,6 +15,7 @@ from rulegen.rules.outline import Branch, depth_within, outline
 from rulegen.rules.paths import count_conditions, count_rules, is_first_match
 from rulegen.rules.schema import Schema
 from rulegen.rules.wording import (
+    BRIEF_VALUES,
     FALLBACK_NOTE,
     STAR_NOTE,
     Wording,
@@ -24,8 +25,6 @@ from rulegen.rules.wording import (
     outcome_words,
     value_words,
 )
-
-IMPURITY_MEASURE = "share of the impurity removed in training"
 
 _PIPE_WIDTH = 120
 """In a pipe, rules that fit in this many cells beside their figures take one line each."""
@@ -44,9 +43,10 @@ class Limits:
     rules: int | None = None
     values: int | None = None
     columns: int | None = None
+    classes: int | None = None
 
 
-BRIEF = Limits(nodes=40, rules=25, values=8, columns=10)
+BRIEF = Limits(nodes=40, rules=25, values=BRIEF_VALUES, columns=10, classes=30)
 FULL = Limits()
 
 
@@ -106,7 +106,7 @@ def rule_lines(model: RuleModel, page: Page, limits: Limits = FULL, member: int 
     title = f"Tree {member + 1}: {counted(len(rows), 'rule')}" if model.is_ensemble else size_words(model)
     lines = page.heading(title, "training rows" + "; the first rule that holds applies" * first_match)
     wording, watched = Wording(model.schema, True, limits.values), watched_class(model)
-    texts, figures = [rule.words(wording) for rule in shown], [rule_figures(rule, model, watched) for rule in shown]
+    texts, figures = [rule.words(wording) for rule in shown], [_rule_figures(rule, model, watched) for rule in shown]
     lines += rule_grid(page, shown, texts, list(figures[0]), [list(row.values()) for row in figures])
     if len(shown) < len(rows):
         covered = percent(share(sum(rule.rows for rule in shown), rows.sum()), 0)
@@ -134,31 +134,22 @@ def combining_words(model: RuleModel) -> str:
     return f"The trees' {'probabilities' if model.schema.classes else 'answers'} are averaged."
 
 
-def training_importance(model: RuleModel) -> dict[str, float]:
-    """Each column's share of the impurity that training removed, highest first."""
-    return ranked(model.schema, model.importance or (0.0,) * len(model.schema.features))
-
-
-def ranked(schema: Schema, values: Iterable[float]) -> dict[str, float]:
-    """A value for each feature, by name and highest first."""
-    named = zip((feature.name for feature in schema.features), map(float, values), strict=True)
-    return dict(sorted(named, key=lambda item: -item[1]))
-
-
-def importance_lines(importance: dict[str, float], source: str, page: Page, limits: Limits = FULL) -> list[str]:
-    useful = [(name, value) for name, value in importance.items() if value > 0]
-    if not useful:
+def importance_lines(importance: Importance, source: str, page: Page, limits: Limits = FULL) -> list[str]:
+    if not (names := useful(importance)):
         return []
-    block, top = "█" if page.unicode else "#", useful[0][1]
+    block, top = "█" if page.unicode else "#", importance[names[0]]
     cells = _BAR_CELLS if page.width is None else min(_BAR_CELLS, page.width // 4)
-    rows = [(value_words(name), percent(v), block * round(cells * v / top)) for name, v in useful[: limits.columns]]
-    more = [f"... and {counted(len(useful) - len(rows), 'more column')}"] * (len(rows) < len(useful))
+    shown = [(name, importance[name]) for name in names[: limits.columns]]
+    rows = [(value_words(name), percent(value), block * round(cells * value / top)) for name, value in shown]
+    more = [f"... and {counted(len(names) - len(rows), 'more column')}"] * (len(rows) < len(names))
     return [*page.heading("Importance", source), *page.table(("", "", ""), rows, "<><"), *more]
 
 
 def most_telling(model: RuleModel, count: int | None, member: int = 0) -> list[Rule]:
     """At most `count` rules: the start of a list, whose later rules mean little alone, or a tree's largest."""
     rows = model.members[member].leaves.rows
+    if count is None:
+        return list(rules_of(model, member))
     order = np.arange(len(rows)) if is_first_match(model, member) else np.argsort(-rows, kind="stable")
     return list(rules_of(model, member, order[:count] + 1))
 
@@ -173,7 +164,7 @@ def watched_class(model: RuleModel) -> int | None:
     return rare if others > 1 and (is_first_match(model) or others == len(leaves.labels)) else None
 
 
-def rule_figures(rule: Rule, model: RuleModel, watched: int | None = None) -> dict[str, str]:
+def _rule_figures(rule: Rule, model: RuleModel, watched: int | None = None) -> dict[str, str]:
     figures = {"Rows": f"{rule.rows:,}"}
     if model.is_ensemble or rule.prediction is None:
         return figures
@@ -223,11 +214,8 @@ def rule_grid(page: Page, rules: Sequence[Rule], texts: Sequence[str], names: Ro
 
 
 def star_note(texts: Sequence[str], page: Page) -> list[str]:
-    return page.wrap(STAR_NOTE, style="dim") if any(map(has_star, texts)) else []
-
-
-def has_star(text: str) -> bool:
-    return text.endswith("*") or "* and " in text
+    starred = any(text.endswith("*") or "* and " in text for text in texts)
+    return page.wrap(STAR_NOTE, style="dim") if starred else []
 
 
 def support_words(branch: Branch) -> str:

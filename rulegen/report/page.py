@@ -14,6 +14,7 @@ from rulegen.export import export
 from rulegen.report import model_text, score_text
 from rulegen.report.evaluation import Evaluation
 from rulegen.report.fitting import Fitting
+from rulegen.report.importance import training_importance, useful
 from rulegen.report.layout import decimal, interval, percent
 from rulegen.report.metrics import Confusion, Score
 from rulegen.report.summary import model_sentences, score_sentences
@@ -45,6 +46,8 @@ _MOST_CHOICES = 60
 """A column with more categories offers only those that tests name, so that the page is no list of people or places."""
 _MOST_LEAVES_AS_CODE = 3_000
 _MOST_LEAVES_IN_FORM = 1_000_000
+_MOST_CODES_AS_CODE = 30_000
+"""Categories named in tests, which make a few leaves as long as thousands."""
 _TOLD_ELSEWHERE = ("Possible leak", "Numbers:", "Dates:", "Categories:", "Set aside:")
 _CODE = {"sql": "SQL", "python": "Python", "javascript": "JavaScript"}
 
@@ -88,7 +91,8 @@ def notebook_html(model: RuleModel) -> str:
 
 
 def _importance(model: RuleModel) -> list[tuple[str, float]]:
-    return [(name, part) for name, part in model_text.training_importance(model).items() if part > 0][:_MOST_BARS]
+    importance = training_importance(model)
+    return [(name, importance[name]) for name in useful(importance)[:_MOST_BARS]]
 
 
 def _rules(model: RuleModel, most: int, evaluation: Evaluation | None = None) -> dict[str, Any]:
@@ -199,8 +203,11 @@ def _field(model: RuleModel, position: int) -> Field:
 
 def _code(model: RuleModel) -> list[tuple[str, str]]:
     """Each language's name and code; none for a model whose code nobody would copy from a page."""
+    named = sum(len(tree.conditions.codes) for tree in model.members)
+    if count_rules(model) > _MOST_LEAVES_AS_CODE or named > _MOST_CODES_AS_CODE:
+        return []
     code = []
-    for target, language in _CODE.items() if count_rules(model) <= _MOST_LEAVES_AS_CODE else ():
+    for target, language in _CODE.items():
         try:
             code.append((language, export(model, target)))
         except RulegenError as error:

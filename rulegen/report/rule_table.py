@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
-from rulegen.data import inert
 from rulegen.report.metrics import share, wilson_interval
 from rulegen.rules.ast import Formula, Scores
 from rulegen.rules.flat import Array
@@ -159,6 +158,8 @@ def rules_of(model: RuleModel, member: int = 0, ids: Array | None = None) -> Ite
 
 def csv_text(records: Sequence[dict[str, Any]]) -> str:
     """Records as CSV in which no cell is a spreadsheet formula."""
+    from rulegen.data import inert
+
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(records[0])

@@ -9,7 +9,6 @@ from rulegen.report.layout import Page, decimal, interval, percent
 from rulegen.report.metrics import Confusion, Score, wilson_interval
 from rulegen.report.model_text import BRIEF, Limits, rule_grid, star_note
 from rulegen.report.rule_table import rules_of
-from rulegen.rules.model import RuleModel
 from rulegen.rules.wording import Wording, amount_words, counted, value_words
 
 TRAINING, HELD_OUT = "Training", "Held-out"
@@ -47,12 +46,8 @@ def evaluation_lines(evaluation: Evaluation, page: Page, limits: Limits = BRIEF)
         name, source = "Model", f"{rows}, held-out unless the model learned from them"
     lines = score_lines({name: score}, source, page, balanced=True)
     if isinstance(score, Confusion):
-        lines += _confusion_lines(score, page) + _class_lines(score, page)
+        lines += _confusion_lines(score, page) + _class_lines(score, page, limits)
     return lines + _check_lines(evaluation, page, limits)
-
-
-def importance_measure(model: RuleModel) -> str:
-    return f"fall in {'accuracy' if model.schema.classes else 'R²'} on the given rows when the column is shuffled"
 
 
 def confusion_table(score: Confusion) -> tuple[list[str], list[tuple[str, list[int]]]]:
@@ -108,8 +103,13 @@ def _confusion_lines(score: Confusion, page: Page) -> list[str]:
     return [*page.heading("Confusion matrix", "actual down, predicted across"), *table]
 
 
-def _class_lines(score: Confusion, page: Page) -> list[str]:
-    return ["", *page.table(*class_table(score), "<>>>>")]
+def _class_lines(score: Confusion, page: Page, limits: Limits) -> list[str]:
+    header, rows = class_table(score)
+    largest = np.sort(np.argsort(-score.matrix[:-1].sum(axis=1), kind="stable")[: limits.classes])
+    lines = ["", *page.table(header, [rows[position] for position in largest], "<>>>>")]
+    if left := len(rows) - len(largest):
+        lines += page.wrap(f"... and {counted(left, 'more class', 'more classes')}; --all or --json lists them")
+    return lines
 
 
 def _check_lines(evaluation: Evaluation, page: Page, limits: Limits) -> list[str]:

@@ -1,11 +1,12 @@
 """A model and its score in plain language, for a reader who is no statistician."""
 
+from rulegen.report.importance import training_importance, useful
 from rulegen.report.layout import percent
 from rulegen.report.metrics import Confusion, Errors, Score, wilson_interval
-from rulegen.report.model_text import combining_words, training_importance
+from rulegen.report.model_text import combining_words
 from rulegen.rules.model import RuleModel
 from rulegen.rules.paths import count_rules
-from rulegen.rules.wording import amount_words, counted, value_words
+from rulegen.rules.wording import amount_words, counted, listing, value_words
 
 _COLUMNS_NAMED = 3
 
@@ -19,8 +20,8 @@ def model_sentences(model: RuleModel) -> str:
         what = f"{counted(len(model.members), 'decision tree')}{learned}. {combining_words(model)}"
     else:
         what = f"{counted(count_rules(model), 'rule')}{learned}."
-    leading = [value_words(name) for name, part in training_importance(model).items() if part > 0][:_COLUMNS_NAMED]
-    relies = f" It relies most on {_listing(leading)}." if leading else ""
+    leading = [value_words(name) for name in useful(training_importance(model))][:_COLUMNS_NAMED]
+    relies = f" It relies most on {listing(leading)}." if leading else ""
     return f"This model predicts {target} with {what}{relies}"
 
 
@@ -62,7 +63,3 @@ def _error_sentences(score: Errors, rows: str) -> str:
         ours, theirs = f"it is off by {amount_words(score.mae)} on average", amount_words(score.baseline_mae)
     explained = f" It accounts for {percent(score.r2, 0)} of the variation." if score.r2 and score.r2 > 0 else ""
     return f"On {rows}, {ours}, against {theirs} for always answering the mean.{explained}"
-
-
-def _listing(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

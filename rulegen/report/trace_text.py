@@ -1,16 +1,16 @@
 """A tree's working, node by node, set out as a textbook does."""
 
 from collections import defaultdict
-from dataclasses import asdict
-from datetime import timedelta
+from dataclasses import asdict, replace
 from typing import Any
 
 from rulegen.learn.trace import Candidate, Pruned, Step, Trace
+from rulegen.report.facts import decoded
 from rulegen.report.layout import Page
 from rulegen.report.model_text import star_note
 from rulegen.rules.paths import exclusive
-from rulegen.rules.schema import EPOCH, Schema
-from rulegen.rules.wording import Wording, amount_words, counted, value_words
+from rulegen.rules.schema import Schema
+from rulegen.rules.wording import BRIEF_VALUES, Wording, amount_words, counted, value_words
 
 _IMPURITY = {"gini": "Gini", "entropy": "entropy", "gain-ratio": "entropy", "squared-error": "variance"}
 _GAIN = {"gini": "fall in the Gini index", "squared-error": "fall in variance"}
@@ -23,7 +23,6 @@ _STOPS = {
     "no useful split": "no split gains enough",
 }
 _TESTS_IN_TITLE = 3
-_MOST_VALUES = 8
 
 
 def trace_lines(trace: Trace, page: Page) -> list[str]:
@@ -33,7 +32,7 @@ def trace_lines(trace: Trace, page: Page) -> list[str]:
         lines += ["", *page.wrap(f"Node {step.number}: {_title(step, trace, labels)}", rest="  ", style="bold")]
         lines += page.wrap(_contents(step, trace), "  ")
         if step.candidates:
-            inner = Page(page.width and page.width - 2, page.colour, page.unicode)
+            inner = replace(page, width=page.width and page.width - 2)
             lines += [f"  {line}".rstrip() for line in _candidate_table(step, trace, inner)]
         lines += page.wrap(_decision(step, trace), "  ")
     footnote = star_note(list(labels.values()), page)
@@ -54,7 +53,7 @@ def trace_record(trace: Trace) -> dict[str, Any]:
 
 def _labels(trace: Trace, star: bool = True) -> dict[int, str]:
     """The test that leads to each step but the first."""
-    wording = Wording(trace.model.schema, star, _MOST_VALUES if star else None)
+    wording = Wording(trace.model.schema, star, BRIEF_VALUES if star else None)
     families: defaultdict[int | None, list[Step]] = defaultdict(list)
     for step in trace.steps[1:]:
         families[step.parent].append(step)
@@ -108,9 +107,7 @@ def _split_words(candidate: Candidate, schema: Schema) -> str:
     feature, threshold = schema.feature(candidate.column), candidate.threshold
     if threshold is None:
         return counted(candidate.branches, "branch", "branches") if candidate.branches else "-"
-    if feature.kind == "category":
-        return f"up to {value_words(feature.values[int(threshold)])}"
-    return f"<= {value_words(EPOCH + timedelta(threshold) if feature.kind == 'date' else threshold)}"
+    return f"{'up to' if feature.kind == 'category' else '<='} {value_words(decoded(feature, threshold))}"
 
 
 def _remark(candidate: Candidate) -> str:

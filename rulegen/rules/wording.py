@@ -1,9 +1,10 @@
 """Tests, values and outcomes in words. What is printed is what is executed, and users' text stays text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import filterfalse
 
 from rulegen.rules.ast import All, Column, Formula, In, Linear, Missing, Output, Range, Scores, Term, Test
 from rulegen.rules.model import SCALE, RuleModel
@@ -11,6 +12,8 @@ from rulegen.rules.schema import Schema, Value, text_of
 
 STAR_NOTE = "* or missing, or a category not seen in training"
 FALLBACK_NOTE = "(x or 3) is the column x, or 3 where it is missing"
+BRIEF_VALUES = 8
+"""The categories named in a set, where the text is for reading at a glance."""
 
 _NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|\s\s|[,{}"*]|\s(and|or)\s|\(or\s|^\.\.\.')
 """Text that could be misread as part of the sentence round it."""
@@ -45,6 +48,10 @@ def amount_words(amount: float, digits: int = 4) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listing(words: Sequence[str]) -> str:
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def term_words(term: Term) -> str:
@@ -101,7 +108,7 @@ class Wording:
             return self.rule(test.tests)
         if isinstance(test, Missing):
             return f"{value_words(test.column)} is {'not ' * test.negated}missing"
-        unseen = isinstance(test, In) and test.negated and not self.shorter_side(test)[1]
+        unseen = isinstance(test, In) and self._told_by_the_rest(test)
         also = " or ".join(["missing"] * test.or_missing + ["unseen"] * unseen)
         usual = self.usual(test)
         if not usual:
@@ -125,11 +132,12 @@ class Wording:
 
         A long "none of these" is told by the categories that do pass, which is how a textbook draws a last branch.
         """
-        known = self.schema.feature(test.column).values
-        if not test.negated or not known or 2 * len(test.values) < len(known):
+        if not self._told_by_the_rest(test):
             return test.values, test.negated
-        excluded = set(test.values)
-        return tuple(value for value in known if value not in excluded), False
+        return tuple(filterfalse(set(test.values).__contains__, self.schema.feature(test.column).values)), False
+
+    def _told_by_the_rest(self, test: In) -> bool:
+        return test.negated and 0 < len(self.schema.feature(test.column).values) <= 2 * len(test.values)
 
     def listed(self, values: tuple[Value, ...]) -> str:
         most = self.most_values

@@ -87,7 +87,7 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_write_leaves_the_old_file(saved, tmp_path, sign):
     (tmp_path / "out.csv").write_text("old")
     command = [*RULEGEN, "predict", saved(*STUMP), "-", "-o", tmp_path / "out.csv"]
@@ -100,20 +100,35 @@ def test_an_interrupted_write_leaves_the_old_file(saved, tmp_path, sign):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_ctrl_c_stops_native_code_that_never_returns_to_python():
-    code = (
-        "import hashlib; from rulegen.cli.process import take_over; take_over(); print(flush=True);"
-        "hashlib.pbkdf2_hmac('sha256', b'', b'', 2**31 - 1)"
-    )
-    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        try:
-            process.stdout.readline()
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(0.3)
-            process.send_signal(signal.SIGINT)
-            assert (process.wait(30), process.stderr.read()) == (130, b"rulegen: Interrupted.\n")
-        finally:
-            process.kill()
+INTERRUPTIBLE = """
+import hashlib, signal, sys, threading, time
+from rulegen.cli.process import as_process
+
+def ctrl_c(): signal.raise_signal(signal.SIGINT)
+def native():
+    threading.Timer(0.2, ctrl_c).start()
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)
+def finalizer():
+    type("Doomed", (), {"__del__": lambda self: ctrl_c()})()
+    time.sleep(60)
+def converted():
+    try: ctrl_c()
+    except KeyboardInterrupt: raise ImportError
+def twice():
+    try: ctrl_c()
+    finally: ctrl_c()
+def thread_left_running():
+    threading.Thread(target=time.sleep, args=(60,)).start()
+    ctrl_c()
+
+sys.exit(as_process(globals()[sys.argv[1]]))
+"""
+
+
+@pytest.mark.parametrize("place", ["native", "finalizer", "converted", "twice", "thread_left_running"])
+def test_ctrl_c_gets_one_line_wherever_it_lands(place):
+    done = subprocess.run([sys.executable, "-c", INTERRUPTIBLE, place], capture_output=True, timeout=30)
+    assert (done.returncode, done.stderr) == (130, b"rulegen: Interrupted.\n")
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -115,6 +115,14 @@ def test_evaluate_prints_the_figures_of_the_task(saved):
     assert "Left out 2 rows" in numbers.err
 
 
+def test_evaluate_lists_only_the_largest_of_many_classes(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"v{k},k{k}\n" * (2 + k // 70) for k in range(100)))
+    succeed("fit", tmp_path / "t.csv", "--algo", "id3", "--cv", 0, "-o", tmp_path / "m.json")
+    brief, full = (succeed("evaluate", tmp_path / "m.json", tmp_path / "t.csv", *more).out for more in ([], ["--all"]))
+    assert "\nk99 " in brief and "\nk69 " not in brief and "70 more classes" in brief
+    assert "\nk69 " in full
+
+
 @pytest.mark.parametrize(("steady", "before", "after"), [("no", "yes", "no"), ("1.5", "10.5", "30.5")])
 def test_evaluate_marks_only_the_rule_that_no_longer_holds(tmp_path, steady, before, after):
     (tmp_path / "old.csv").write_text("x,y\n" + f"a,{before}\nb,{steady}\n" * 20)

@@ -71,13 +71,28 @@ def brute_force(model, row):
         for name in set(names) - known:
             ways = len(names) * math.comb(len(names) - 1, len(known))
             shapley[model.schema.positions[name]] += (worths[known | {name}] - without) / ways
-    return worths[frozenset()], shapley
+    return contrasted(model, worths[frozenset()]), contrasted(model, shapley)
+
+
+def contrasted(model, values):
+    """A logit counts against the mean of the others."""
+    others = (values.sum(axis=-1, keepdims=True) - values) / max(values.shape[-1] - 1, 1)
+    return values - others if model.link == "softmax" else values
+
+
+def for_every_class(shap, columns, rows, jobs=None):
+    """Rows by features by outputs. The classes take turns, so that each call asks for a mixture of them."""
+    values, every = np.empty((rows, len(columns), len(shap.base))), np.arange(rows)
+    for turn in range(len(shap.base)):
+        towards = (every + turn) % len(shap.base)
+        values[every, :, towards] = shap.values(columns, towards, jobs)
+    return values
 
 
 def contributions(model, rows):
     encoded = encode(read_table(rows, DataOptions(), model.schema), model.schema, model.used)
     shap = Shap(model)
-    return shap.base, shap.values(encoded.columns, encoded.rows)
+    return shap.base, for_every_class(shap, encoded.columns, encoded.rows)
 
 
 def numbers(count, target=()):
@@ -132,8 +147,8 @@ def test_a_learned_forest_with_many_classes_on_any_number_of_threads():
     y = ((x[0] > 0) + 2 * (x[1] * x[2] > 0) + (rng.random(700) < 0.2)).astype(np.int32)
     model = learn(Dataset(numbers(6, tuple("abcde")), tuple(x), y), parse_options(algo="forest", trees=3))
     shap = Shap(model)
-    values = shap.values(x, 700, jobs=1)
-    assert np.array_equal(values, shap.values(x, 700, jobs=3))
+    values = for_every_class(shap, x, 700, jobs=1)
+    assert np.array_equal(values, for_every_class(shap, x, 700, jobs=3))
     answers = Predictor(model).predict(x, 700, proba=True).probabilities
     np.testing.assert_allclose(shap.base + values.sum(axis=1), answers, atol=1e-12)
     np.testing.assert_allclose(values[0], brute_force(model, {f"x{j}": x[j, 0] for j in range(6)})[1], atol=1e-12)
@@ -155,13 +170,13 @@ def test_a_chain_thousands_deep_over_many_columns():
     model, x = regression(numbers(60), node), rng.normal(size=(60, 10))
     shap = Shap(model)
     answers = Predictor(model).predict(x, 10).values
-    np.testing.assert_allclose(shap.base + shap.values(x, 10).sum(axis=1)[:, 0], answers, atol=1e-10)
+    np.testing.assert_allclose(shap.base + for_every_class(shap, x, 10).sum(axis=1)[:, 0], answers, atol=1e-10)
 
 
 def test_a_split_with_thousands_of_branches_credits_its_one_column():
     schema = Schema((Feature("code", "category", tuple(range(5000))),), Feature("y", "number"))
     root = Decision(tuple((In("code", (code,)), amount(code)) for code in range(4999)), amount(4999))
-    values = Shap(regression(schema, root)).values([np.array([0, 17, 4999, -1])], 4)
+    values = Shap(regression(schema, root)).values([np.array([0, 17, 4999, -1])], np.zeros(4, int))
     np.testing.assert_allclose(values.ravel(), np.array([0, 17, 4999, 4999]) - 2499.5)
 
 
@@ -170,7 +185,7 @@ def test_the_columns_of_a_rule_or_a_term_share_its_credit():
     diagonal = Range(Linear((Weight("x0", 1.0), Weight("x1", 2.0))), high=0)
     for test in both, diagonal:
         model = regression(numbers(3), Decision(((test, amount(8)),), amount(0, 3)))
-        np.testing.assert_allclose(Shap(model).values(-np.ones((3, 1)), 1).ravel(), [3, 3, 0])
+        np.testing.assert_allclose(Shap(model).values(-np.ones((3, 1)), np.zeros(1, int)).ravel(), [3, 3, 0])
 
 
 def test_refuses_what_cannot_be_exact():

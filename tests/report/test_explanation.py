@@ -53,6 +53,20 @@ def test_the_reason_gives_the_rows_own_values_and_names_gaps_that_decided(root, 
     assert model.explain(dict(zip(SCHEMA.positions, cells, strict=True))).reason == reason
 
 
+def test_rules_passed_over_for_one_cause_are_told_together():
+    branches = [(Range(Column("age"), high=float(age)), YES) for age in (20, 30, 40)]
+    root = Decision((*branches, (In("plan", ("a",)), YES)), NO)
+    model = Model(RuleModel(SCHEMA, (to_tree(root, SCHEMA),), "share"))
+    rows = [{"age": None, "plan": "y"}, {"age": 50, "plan": "z"}, {"age": 35, "plan": None}]
+    assert [explanation.reason for explanation in model.explain_rows(rows)] == [
+        "Rule 5: no earlier rule applies; rules 1, 2 and 3 were passed over because age is missing; "
+        "rule 4 was passed over because plan is y, not seen in training.",
+        "Rule 5: no earlier rule applies; rule 4 was passed over because plan is z, not seen in training.",
+        "Rule 3: age is 35 (at most 40).",
+    ]
+    assert model.explain_rows([]) == []
+
+
 @pytest.mark.parametrize("shape", ["tree", "rule-list", "oblique", "regression", "linear-classes", "constant"])
 @pytest.mark.parametrize("seed", range(3))
 def test_explanations_agree_with_the_interpreter(shape, seed):

@@ -25,23 +25,22 @@ def test_shuffling_the_one_deciding_column_leaves_a_coin_toss():
     data = dataset(lambda kind, x: (kind % 2).astype(np.int32))
     model = learn(data, parse_options(algo="cart"))
     drops = permutation_importance(model, replace(data, columns=(data.columns[0], np.empty(0), np.empty(0))))
-    assert drops[0] == pytest.approx(0.5, abs=0.02)
-    assert drops[1:].tolist() == [0, 0]
+    assert drops["kind"] == pytest.approx(0.5, abs=0.02)
+    assert drops["x"] == drops["noise"] == 0
 
 
 @pytest.mark.parametrize("scale", [1, 1e200])
 def test_an_additive_part_costs_twice_its_share_of_the_variance(scale):
     data = dataset(lambda kind, x: scale * (np.where(kind < 2, -2.0, 2.0) + x))
     model = learn(data, parse_options(algo="cart"))
-    assert permutation_importance(model, data) == pytest.approx([1.6, 0.4, 0], abs=0.04)
+    assert permutation_importance(model, data) == pytest.approx({"kind": 1.6, "x": 0.4, "noise": 0}, abs=0.04)
 
 
 def test_the_seed_fixes_the_result():
     data = dataset(lambda kind, x: kind + x, rows=100)
     model = learn(data, parse_options(algo="forest", trees=3))
-    first = permutation_importance(model, data, seed=1, jobs=1)
-    assert np.array_equal(first, permutation_importance(model, data, seed=1, jobs=2))
-    assert not np.array_equal(first, permutation_importance(model, data, seed=2))
+    first, same, other = (permutation_importance(model, data, seed=seed) for seed in (1, 1, 2))
+    assert first == same != other
 
 
 def test_refuses_what_has_no_answer():

@@ -32,7 +32,8 @@ def test_a_wide_table_goes_on_below():
 
 
 def test_rounding_never_claims_all_or_none():
-    assert [percent(share, 0) for share in (0, 0.001, 0.999, 1)] == ["0%", "1%", "99%", "100%"]
+    assert [percent(share, 0) for share in (0, 0.002, 0.5, 0.999, 1)] == ["0%", "0.2%", "50%", "99.9%", "100%"]
+    assert [percent(share) for share in (1e-9, 0.0002, 1 - 1e-9)] == ["<0.01%", "0.02%", ">99.99%"]
 
 
 def test_a_tree_thousands_of_levels_deep_prints_in_linear_space():
