@@ -1,6 +1,5 @@
 """The list of commands, and the one place where a failure becomes a line and an exit status."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 from importlib import import_module
@@ -87,6 +86,5 @@ def _epilog(examples: str) -> str | None:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    with contextlib.suppress(OSError):
-        note("rulegen: " + _PASSWORD.sub(r"\1***", message))
+    note("rulegen: " + _PASSWORD.sub(r"\1***", message))
     return status

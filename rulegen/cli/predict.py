@@ -39,11 +39,8 @@ def command(
     annotator = Annotator(model, proba, rule, explain)
     remarks: list[str] = []
     rows = 0
-    # A bar would be drawn across rows that are going to the same terminal.
-    with (
-        progress("Predicting", bar=is_file(output) or not sys.stdout.isatty()) as status,
-        write_table(output) as writer,
-    ):
+    bar = is_file(output) or not sys.stdout.isatty()  # It would be drawn across rows going to the same terminal.
+    with progress("Predicting", bar) as status, write_table(output) as writer:
         for table in read_batches(data, DataOptions(**reading), model.schema):
             writer.write(table, annotator.columns(table))
             remarks += table.notes

@@ -46,9 +46,10 @@ def as_process(command: Callable[[], int]) -> int:
 
 
 def _mend_streams() -> None:
-    for name in ("stdout", "stderr"):
-        if (stream := getattr(sys, name)) is None:  # closed by the shell, as with `2>&-`
-            setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # closed by the shell, as with `2>&-`
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 

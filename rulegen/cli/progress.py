@@ -69,6 +69,5 @@ def _draw_bar(status: Status) -> None:
 
 def _log_lines(status: Status) -> None:
     while not status.finished.wait(LINE_EVERY):
-        with contextlib.suppress(OSError):
-            status.release()
-            note(f"{status.stage}: {status.share:.0%}" if status.share else f"{status.stage}...")
+        status.release()
+        note(f"{status.stage}: {status.share:.0%}" if status.share else f"{status.stage}...")

@@ -9,7 +9,7 @@ from rulegen.cli.flags import Member, ModelFile, member_of
 from rulegen.cli.terminal import check_outputs, deliver, is_file, json_text, notes, page, say
 from rulegen.errors import RulegenError
 from rulegen.report.layout import Page
-from rulegen.report.model_text import ensemble_lines, headline, rule_lines, tree_lines
+from rulegen.report.model_text import Limits, ensemble_lines, headline, rule_lines, tree_lines
 from rulegen.report.rule_table import RuleTable, csv_text, markdown
 from rulegen.rules.document import load
 from rulegen.rules.model import RuleModel
@@ -22,6 +22,7 @@ rulegen show model.json -o rules.csv
 
 Format = Literal["text", "csv", "json", "markdown"]
 _FORMATS: dict[str, Format] = {".txt": "text", ".csv": "csv", ".json": "json", ".md": "markdown"}
+_MOST_COLUMNS = 40
 
 
 def command(
@@ -69,7 +70,11 @@ def _format_of(output: Path | None) -> Format:
 def _lines(model: RuleModel, layout: Page, view: str | None, tree: int | None, depth: int | None) -> list[str]:
     member = member_of(model, tree)
     if model.is_ensemble and tree is None:
-        body = [*ensemble_lines(model, layout), "", *layout.wrap("--tree N shows one of the trees.", style="dim")]
+        body = [
+            *ensemble_lines(model, layout, Limits(columns=_MOST_COLUMNS)),
+            "",
+            *layout.wrap("--tree N shows one of the trees.", style="dim"),
+        ]
     elif view == "tree":
         body = tree_lines(model, layout, member=member, depth=depth)
     else:

@@ -1,5 +1,6 @@
 """Where a command's words go: results to stdout or a file, notes to stderr."""
 
+import contextlib
 import json
 import math
 import os
@@ -21,7 +22,7 @@ _NARROWEST = 30
 
 
 def page(stream: TextIO | None = None) -> Page:
-    """How to lay out text for stdout: wrapped and coloured in a terminal, plain in a pipe."""
+    """How to lay out text for a stream, by default stdout: wrapped and coloured in a terminal, plain in a pipe."""
     stream = stream or sys.stdout
     unicode = (getattr(stream, "encoding", None) or "").lower().startswith("utf")
     if not stream.isatty():
@@ -39,13 +40,16 @@ def say(text: str | Iterable[str]) -> None:
 
 
 def note(line: str) -> None:
-    print(harmless(line), file=sys.stderr, flush=True)
+    """A stderr that is full or closed does not cost the user the results."""
+    with contextlib.suppress(OSError):
+        print(harmless(line), file=sys.stderr, flush=True)
 
 
 def notes(lines: Iterable[str]) -> None:
     """Remarks on the data or the model, each once."""
     for line in dict.fromkeys(lines):
-        print("\n".join(page(sys.stderr).wrap(harmless(line), rest="  ")), file=sys.stderr, flush=True)
+        for part in page(sys.stderr).wrap(harmless(line), rest="  "):
+            note(part)
 
 
 def json_text(document: Any) -> str:

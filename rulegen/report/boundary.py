@@ -40,14 +40,16 @@ class Scale:
 
 
 def boundary_columns(model: RuleModel, names: Sequence[str] = ()) -> tuple[int, int]:
-    """The positions of the columns named, made up to two with the most important."""
+    """The positions of the columns named, made up to two with the most important that an axis can show whole."""
     positions = model.schema.positions
     for name in names:
         if name not in positions:
             raise RulegenError(f"The model has no input column {name!r}.{did_you_mean(name, positions)}")
     if len(set(names)) < len(names) or len(names) > 2:
         raise RulegenError("A boundary needs two different columns.")
-    ranked = sorted(training_importance(model), key=lambda name: positions[name] not in model.used)
+    used = {model.schema.features[position].name for position in model.used}
+    crowded = {feature.name for feature in model.schema.features if len(feature.values) > _MOST_LEVELS}
+    ranked = sorted(training_importance(model), key=lambda name: (name not in used, name in crowded))
     chosen = list(dict.fromkeys([*names, *ranked]))
     if len(chosen) < 2:
         raise RulegenError("A boundary needs two columns, and the model has fewer.")
@@ -57,7 +59,8 @@ def boundary_columns(model: RuleModel, names: Sequence[str] = ()) -> tuple[int, 
 def boundary_picture(model: RuleModel, dataset: Dataset, across: int, up: int, form: str) -> bytes:
     """An exact slice of the model: its other columns are held at fixed values, which the caption gives."""
     schema, rng = model.schema, np.random.default_rng(0)
-    x, y = (_scale(schema.features[position], dataset.columns[position], rng) for position in (across, up))
+    x = _scale(schema.features[across], dataset.columns[across], np.ones(len(dataset), bool), rng)
+    y = _scale(schema.features[up], dataset.columns[up], np.isfinite(x.places), rng)
     points = rng.permutation(np.flatnonzero(np.isfinite(x.places) & np.isfinite(y.places)))[:_MOST_POINTS]
     if not len(points):
         raise RulegenError(f"No row has a value for both {x.feature.name!r} and {y.feature.name!r}.")
@@ -86,9 +89,10 @@ def boundary_picture(model: RuleModel, dataset: Dataset, across: int, up: int, f
         return rendered(figure, form)
 
 
-def _scale(feature: Feature, column: Array, rng: np.random.Generator) -> Scale:
+def _scale(feature: Feature, column: Array, drawn: Array, rng: np.random.Generator) -> Scale:
+    """Of many categories, it shows those that are commonest among the rows `drawn`."""
     if feature.kind == "category":
-        known = (column >= 0) & (column < len(feature.values))
+        known = drawn & (column >= 0) & (column < len(feature.values))
         counts = np.bincount(column[known], minlength=len(feature.values))
         levels = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
         slots = np.full(len(feature.values) + 2, np.nan)  # the extra two take unseen and missing

@@ -111,7 +111,9 @@ class Shap:
     def _new_stack(self, rows: int) -> Stack:
         slots = 2 * max(tree.depth for tree in self._trees) + 1
         points = max(len(tree.forks.points) for tree in self._trees)
-        block = max(min(rows, _BLOCK, _STACK_CELLS // (slots * points)), 1)
+        # Each block marks a test's categories anew, so long lists of them need more rows to pay for it.
+        listed = max(len(tree.forks.codes) // len(tree.forks.forks) for tree in self._trees)
+        block = max(min(rows, max(_BLOCK, listed // 8 * 8), _STACK_CELLS // (slots * points)), 1)
         levels = max(len(feature.values) for feature in self.model.schema.features)
         return Stack(
             frames=np.zeros(slots, FRAME),

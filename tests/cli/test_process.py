@@ -74,6 +74,18 @@ def test_a_full_stdout_gets_one_line(saved):
     assert (done.returncode, done.stderr) == (1, "rulegen: No space left on device.\n")
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_stderr_does_not_cost_the_results():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*RULEGEN, *BUYS], stdout=subprocess.PIPE, stderr=full)
+    assert done.returncode == 0 and b"5 rules" in done.stdout
+
+
+def test_a_closed_stdin_is_an_empty_file():
+    done = subprocess.run([*RULEGEN, "fit", "-"], preexec_fn=lambda: os.close(0), capture_output=True, timeout=60)
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
+
+
 def test_a_write_that_runs_out_of_room_leaves_the_old_file(tmp_path):
     (tmp_path / "m.json").write_text("old")
     done = subprocess.run(

@@ -47,6 +47,13 @@ def test_without_graphviz_a_tree_says_what_to_install(model, tmp_path, monkeypat
     assert "install graphviz" in refuse("plot", model, "-o", tmp_path / "tree.png")
 
 
+def test_a_boundary_over_two_columns_of_many_categories_finds_rows_to_draw(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,y\n" + "".join(f"a{n:02},b{99 - n:02},{n % 2}\n" for n in range(100)) * 3)
+    succeed("fit", tmp_path / "t.csv", "--algo", "cart", "--cv", 0, "-o", tmp_path / "m.json")
+    succeed("plot", tmp_path / "m.json", tmp_path / "t.csv", "--kind", "boundary", "-o", tmp_path / "b.png")
+    assert image.imread(tmp_path / "b.png").size
+
+
 def test_a_boundary_shades_each_side_of_the_threshold_by_its_class(tmp_path):
     cells = "".join(f"{x},{'pq'[x % 2]},{'low' if x <= 30 else 'top'}\n" for x in range(1, 41) for _ in range(2))
     (tmp_path / "t.csv").write_text("x,c,y\n" + cells)
