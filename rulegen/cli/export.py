@@ -84,9 +84,9 @@ def command(
 
 def style_notes(model: RuleModel) -> list[str]:
     features = (model.schema.features[position] for position in model.used)
-    plain = {"number": "numbers such as 1234.5", "date": "dates as YYYY-MM-DD"}
+    plain = {"number": "as numbers", "date": "as dates or YYYY-MM-DD"}
     return [
-        f"{feature.name}: an export reads only {plain[feature.kind]}. Text in the training file's style is missing."
+        f"{feature.name}: give it {plain[feature.kind]}. An export stops on text in the training file's style."
         for feature in features
         if feature.style
     ]

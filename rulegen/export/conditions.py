@@ -28,7 +28,9 @@ class Speller:
     def __init__(self, target: Target, schema: Schema, inputs: Mapping[int, Input], values: Mapping[int, str]) -> None:
         """`values` has the expression that stands for each input."""
         self._patterns, self._literals = target["tests"], target.literals
-        self._schema, self._inputs, self._values = schema, inputs, values
+        self._schema, self.inputs, self._values = schema, inputs, values
+        self.with_nan: dict[int, str] = {}
+        """For SQL, where NaN is above every number: a cheaper expression for an input, in which NaN is not yet NULL."""
         self._spelt: dict[tuple[tuple[Check, ...], bool], Clause] = {}
         self.used: set[str] = set()
         """Which of `gap`, `text` and `text_set` have been spelt, for templates that add a helper or an import."""
@@ -69,8 +71,10 @@ class Speller:
         or_missing = (check.kind == flat.MISSING or check.or_missing) != negated
         if isinstance(check.subject, Linear):
             return self._range(self.linear(check.subject), "number", check, negated, or_missing)
-        column, x = self._inputs[check.subject], self._values[check.subject]
+        column, x = self.inputs[check.subject], self._values[check.subject]
         if check.kind == flat.RANGE:
+            if not negated and not or_missing and math.isfinite(check.high):
+                x = self.with_nan.get(check.subject, x)
             return self._range(x, column.held, check, negated, or_missing)
         excluding = (check.kind in (flat.NOT_IN, flat.PRESENT)) != negated
         if column.held == "bit":

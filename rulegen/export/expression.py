@@ -65,12 +65,12 @@ class Calculation(ABC):
     """Subclasses say how a tree and a choice are written."""
 
     def __init__(self, model: RuleModel, target: Target, inputs: Mapping[int, Input], layered: bool) -> None:
-        self.model, self.target, self.inputs, self.layered = model, target, inputs, layered
+        self.model, self.target, self.inputs, self.layered = model, target, dict(inputs), layered
         self.patterns, self.literals, self.scoring = target["expressions"], target.literals, scoring_of(model)
         self.columns = [*(column.name for column in inputs.values()), *table_columns(model)]
         self.layers: list[list[Named]] = []
         self.values: dict[int, str] = {}
-        self.speller = Speller(target, model.schema, inputs, self.values)
+        self.speller = Speller(target, model.schema, self.inputs, self.values)
         self._names = Names(taken=self.columns)
 
     @abstractmethod
@@ -112,7 +112,7 @@ class Calculation(ABC):
         if not scoring.classes:
             return Outputs(self._value(), [], rules)
         labels = [self.literals.value(label) for label in scoring.classes]
-        if scoring.outcome == "label" and not scoring.ensemble:
+        if scoring.labelled:
             prediction = self.tree(first, [labels[label] for label in first.leaves.labels.tolist()])
             return Outputs(prediction, self._leaf_probabilities() if proba else [], rules)
         if len(labels) == 2 and scoring.outcome == "label" and not proba:

@@ -29,6 +29,7 @@ class Check(NamedTuple):
 class Step(NamedTuple):
     """`if checks` at some nesting or, with no checks, the `else` that ends a block."""
 
+    fork: int
     depth: int
     checks: tuple[Check, ...]
     negated: bool
@@ -65,13 +66,13 @@ class Forks:
         while stack:
             at, depth = stack.pop()
             if at < 0:
-                yield Step(depth, (), False, ~at)
+                yield Step(at, depth, (), False, ~at)
                 continue
             first, rest = self.yes[at], self.no[at]
             negated = depth + 1 + needs.get(first, 0) > room
             if negated:
                 first, rest = rest, first
-            yield Step(depth, self.checks(at), negated, ~first if first < 0 else None)
+            yield Step(at, depth, self.checks(at), negated, ~first if first < 0 else None)
             stack.append((rest, depth))
             if first >= 0:
                 stack.append((first, depth + 1))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
 
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.export.literals import EXACT_INTEGERS, Literals, Names
@@ -16,7 +15,6 @@ MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
 """How an export numbers a column's categories, where it looks each row's up once."""
 
 _CATEGORY_TYPES = {bool: "boolean", int: "integer", date: "day"}
-_NOT_A_WORD = re.compile(r"[-+0-9][-+0-9.e]*$|(true|false|none|nan|nat|<na>|-?inf)$", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +37,8 @@ class Input:
     """The texts that mean missing, the empty one first."""
     marked: list[str]
     """The markers that a number or date could equal, as literals."""
+    trimmed: bool
+    """Whether the export takes the spaces from round a category before it is looked up."""
 
     @property
     def words(self) -> list[tuple[str, int]]:
@@ -46,18 +46,20 @@ class Input:
         words = [(text, code) for code, texts in enumerate(self.texts, FIRST_CODE) for text in texts]
         return sorted(words + [(marker, MISSING_CODE) for marker in self.markers])
 
-    @cached_property
-    def words_only(self) -> bool:
-        """No category could be the text of a number, a boolean, a date or a library's missing value."""
-        return not any(_NOT_A_WORD.match(text) for texts in self.texts for text in texts)
+    @property
+    def gaps(self) -> list[str]:
+        return plain_gaps(self.feature)
+
+    @property
+    def refusal(self) -> str:
+        return refusal(self.feature)
 
     @property
     def description(self) -> str:
         """What to pass, for the opening comment."""
         feature = self.feature
         if feature.kind != "category":
-            plain = "number" if feature.kind == "number" else "date (YYYY-MM-DD)"
-            return plain + (", written plainly and not as in the training file" if feature.style else "")
+            return "number" if feature.kind == "number" else "date (YYYY-MM-DD)"
         shown = [text_of(value)[:24] for value in feature.values[:4]]
         return ", ".join(shown) + (f" and {len(feature.values) - 4:,} more" if len(feature.values) > 4 else "")
 
@@ -82,6 +84,17 @@ def marked_values(feature: Feature, literals: Literals) -> list[str]:
     return days + [literals.number(value) for value in values if isinstance(value, float)]
 
 
+def plain_gaps(feature: Feature) -> list[str]:
+    """The texts that a column with a style may hold besides plain values. Any other may be a value in that style."""
+    return list(dict.fromkeys(["", *(text.strip(" ") for text in feature.missing), "NaN", "nan"]))
+
+
+def refusal(feature: Feature) -> str:
+    """What an export says as it stops on such other text, for which it would otherwise take a gap."""
+    wanted = "numbers" if feature.kind == "number" else "dates or YYYY-MM-DD"
+    return f"Convert {feature.name[:100]} to {wanted}. This export cannot read the text "
+
+
 def inputs_of(
     model: RuleModel, target: Target, rename: Mapping[str, str], clean: Container[str] = ()
 ) -> dict[int, Input]:
@@ -101,10 +114,22 @@ def inputs_of(
         typed = (target["cells"] == "typed" or feature.name in clean) and kind != "text"
         held = kind if kind in ("number", "date") else "number" if typed and kind == "integer" else "text"
         texts, markers = category_texts(feature, typed, target["cells"] == "cast")
+        trimmed = held == "text" and not typed and target["trims"] and feature.trims
+        if trimmed:
+            texts, markers = tuple(map(_unpadded, texts)), _unpadded(markers)
         marked = marked_values(replace(feature, kind="number") if held == "number" else feature, target.literals)
         names = name, variables.new(name), fields.new(name)
-        inputs[position] = Input(feature, position, *names, kind, held, texts, markers, marked)
+        inputs[position] = Input(feature, position, *names, kind, held, texts, markers, marked, trimmed)
     return inputs
+
+
+def as_bits(inputs: Mapping[int, Input], target: Target) -> dict[int, Input]:
+    """For a model of many tests: a category is looked up once, as one bit of a word, if the target has room."""
+    most = target["limits"].get("bits", 0) - FIRST_CODE
+    return {
+        position: replace(column, held="bit") if column.held == "text" and len(column.texts) <= most else column
+        for position, column in inputs.items()
+    }
 
 
 def category_texts(
@@ -127,6 +152,10 @@ def category_texts(
         if text not in markers:
             texts[code].append(text)
     return tuple(map(tuple, texts)), tuple(markers)
+
+
+def _unpadded(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(text for text in texts if text == text.strip(" "))
 
 
 def _is_numeral(value: Value) -> bool:

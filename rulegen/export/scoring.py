@@ -33,6 +33,11 @@ class Scoring:
     def width(self) -> int:
         return len(self.base)
 
+    @property
+    def labelled(self) -> bool:
+        """Whether one leaf names the class, with nothing to add up."""
+        return self.outcome == "label" and not self.ensemble
+
 
 def scoring_of(model: RuleModel) -> Scoring:
     classes, formulas = model.schema.classes, bool(model.members[0].leaves.formulas)

@@ -8,7 +8,7 @@ from rulegen.errors import RulegenError
 from rulegen.export.conditions import Clause
 from rulegen.export.expression import Calculation, Named
 from rulegen.export.forks import Forks
-from rulegen.export.inputs import inputs_of
+from rulegen.export.inputs import Input, inputs_of
 from rulegen.export.options import ExportOptions
 from rulegen.export.targets import Target
 from rulegen.rules.flat import Tree
@@ -28,14 +28,41 @@ class Sheet(Calculation):
     def __init__(self, model: RuleModel, target: Target, options: ExportOptions, layered: bool) -> None:
         super().__init__(model, target, inputs_of(model, target, options.rename), layered)
         self._named = 0
+        self.refusals: list[tuple[str, str]] = []
+        """Tests for a cell that cannot be read as the model reads it, each with the error that it gives."""
         for position, column in self.inputs.items():
             by_cell = column.feature.name in options.rename and CELL.fullmatch(column.name)
             cell = column.name if by_cell else self.literals.identifier(column.name)
-            value = target["read"].get(column.type, "{x}").format(x=cell)
-            if column.marked:
-                marked = self.speller.join("or", [Clause(f"{value}={marker}") for marker in column.marked])
-                value = target["read"]["unless"].format(x=value, marked=marked.text)
-            self.values[position] = value
+            self.values[position] = self._reading(column, cell)
+            if column.feature.style:
+                self.refusals.append(self._refusal(column, cell))
+
+    def _reading(self, column: Input, cell: str) -> str:
+        patterns = self.target["read"]
+        value: str = patterns.get(column.type, "{x}").format(x=cell)
+        if column.marked:
+            marked = self.speller.join("or", [Clause(f"{value}={marker}") for marker in column.marked])
+            value = patterns["unless"].format(x=value, marked=marked.text)
+        if column.trimmed:
+            spaces = max(("  " in text) + (" " in text) for text, _ in column.words)
+            value = patterns["trimmed"][spaces].format(x=value)
+        return value
+
+    def _refusal(self, column: Input, cell: str) -> tuple[str, str]:
+        patterns = self.target["read"]
+        gaps = ",".join(f"TRIM({cell})<>{self.literals.text(gap)}" for gap in column.gaps)
+        test = patterns[f"styled_{column.type}"].format(x=cell, no_gap=gaps)
+        return test, patterns["refuse"].format(message=self.literals.text(column.refusal), x=cell)
+
+    def refusing(self, outputs: list[Named]) -> list[Named]:
+        """An error inside a test would count as a gap, so it is given in place of the whole answer."""
+        if not self.refusals:
+            return outputs
+        if not self.layered:
+            return [output._replace(expression=self.choice(self.refusals, output.expression)) for output in outputs]
+        checks = self.layer("check", [self.choice([refusal], "0") for refusal in self.refusals])
+        (total,) = self.layer("checks", [self._sum(checks)])
+        return [output._replace(expression=f"IF({total}=0,{self.term(output.expression)})") for output in outputs]
 
     def name(self, wanted: Sequence[Named]) -> list[str]:
         self._named += len(wanted)
@@ -101,7 +128,7 @@ def _leaves_in_one_formula(model: RuleModel, options: ExportOptions) -> int:
 
 def _columns(model: RuleModel, target: Target, options: ExportOptions, layered: bool) -> list[Named]:
     sheet = Sheet(model, target, options, layered)
-    outputs = sheet.outputs(options.proba, options.rule).named(model, target, sheet.columns)
+    outputs = sheet.refusing(sheet.outputs(options.proba, options.rule).named(model, target, sheet.columns))
     return [*outputs, *(column for layer in sheet.layers for column in layer)]
 
 

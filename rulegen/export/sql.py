@@ -1,23 +1,26 @@
 """SQL: a tree is a chained CASE, and a dialect's `layers` setting says how named values join the user's table."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from rulegen.errors import RulegenError
+from rulegen.export.branches import is_small
 from rulegen.export.conditions import Clause
+from rulegen.export.dialects import BREAK, Dialect
 from rulegen.export.expression import Calculation, Named, Outputs, table_columns
 from rulegen.export.forks import Forks
-from rulegen.export.inputs import Input, has_numerals, inputs_of, marked_values, value_type
+from rulegen.export.inputs import FIRST_CODE, UNSEEN_CODE, Input, as_bits, inputs_of
 from rulegen.export.options import ExportOptions
 from rulegen.export.scoring import summary
-from rulegen.export.targets import Target, find_target
+from rulegen.export.targets import Target
 from rulegen.rules.flat import Tree
 from rulegen.rules.model import RuleModel
-from rulegen.rules.schema import Feature, Value
 
-BREAK = "\0"
-"""Stands for a new line until the indentation is known. A real one may be inside a literal, which must not change."""
+__all__ = ["BREAK", "Dialect", "Query", "expressions", "lower"]
 
 _FEW_TESTS = 12
 """Up to this many, a category is read where it is tested and needs no layer."""
@@ -29,63 +32,47 @@ _MANY_TESTS = 5_000
 """Above this, a planner that copies a column's reading into each test spends longer than the copies save."""
 
 
-class Dialect:
-    """One engine's way with names, values and raw columns."""
-
-    def __init__(self, dialect: str | Target) -> None:
-        self.target = find_target("sql", dialect) if isinstance(dialect, str) else dialect
-
-    def identifier(self, name: str) -> str:
-        return self.target.literals.identifier(name)
-
-    def table(self, dotted: str) -> str:
-        """`schema.table` with each part quoted. A part that holds a dot is given in double quotes."""
-        if not re.fullmatch(r'("[^"]+"|[^."]+)(\.("[^"]+"|[^."]+))*', dotted):
-            raise RulegenError(f"{dotted!r} is not a table's name.")
-        return ".".join(self.identifier(part.strip('"')) for part in re.findall(r'"[^"]+"|[^."]+', dotted))
-
-    def literal(self, value: Value | float) -> str:
-        return self.target.literals.value(value)
-
-    def read(self, column: str, feature: Feature) -> str:
-        """A raw column as a double or a date, NULL if missing; or a category as exact text, with its markers."""
-        return self.reading(column, feature).replace(BREAK, "\n")
-
-    def reading(self, column: str, feature: Feature) -> str:
-        """As `read`, with a BREAK for each new line."""
-        patterns = self.target["read"]
-
-        def spelt(name: str, **parts: str) -> str:
-            return str(patterns[name].strip().replace("\n", BREAK).format(**parts))
-
-        text = spelt("cast_to_text", x=column)
-        if value_type(feature) == "day":
-            column = text = spelt("day", x=column, text=text, is_dated=spelt("is_dated", x=column))
-        elif "numerals" in patterns and has_numerals(feature):
-            column = text = spelt("numerals", x=column, text=text)
-        read = spelt("text" if feature.kind == "category" else feature.kind, x=column, text=text)
-        for marker in marked_values(feature, self.target.literals):
-            read = f"NULLIF({read}, {marker})"
-        return read
-
-
 class Query(Calculation):
     def read(self, prefix: str, clean: Mapping[str, str]) -> None:
         """Says what stands for each input: a layer's column, or the reading itself."""
-        dialect = Dialect(self.target)
-        few = _count_tests(self.model) <= _FEW_TESTS
-        hoisted: list[tuple[Input, str]] = []
+        dialect, few = Dialect(self.target), _count_tests(self.model) <= _FEW_TESTS
+        hoisted: dict[int, Named] = {}
         for position, column in self.inputs.items():
             if column.feature.name in clean:
                 self.values[position] = clean[column.feature.name]
                 continue
-            reading = dialect.reading(prefix + dialect.identifier(column.name), column.feature)
-            if not self.layered or (column.held == "text" and (few or not self.target["text_in_layers"])):
-                self.values[position] = reading
+            cell = prefix + dialect.identifier(column.name)
+            if column.held == "text":
+                named = self.layered and self.target["text_in_layers"] and not few
+                reading = dialect.category(cell, column.feature, column.trimmed, named)
             else:
-                hoisted.append((column, reading))
-        references = self.name([Named(column.name, reading, column.held) for column, reading in hoisted])
-        self.values.update(zip((column.position for column, _ in hoisted), references, strict=True))
+                named, reading = self.layered, dialect.quantity(cell, column.feature, refusing=True)
+            self.values[position] = reading
+            if named:
+                hoisted[position] = Named(column.name, reading, column.held)
+        self.values.update(zip(hoisted, self.name(list(hoisted.values())), strict=True))
+        for position, column in self.inputs.items():
+            if column.type == "number" and column.feature.name not in clean:
+                self.speller.with_nan[position] = self.values[position]
+                self.values[position] = dialect.without_nan(self.values[position])
+        if self.model.is_ensemble and not is_small(self.model):
+            self._hold_as_bits({position: self.inputs[position] for position in hoisted})
+
+    def _hold_as_bits(self, inputs: Mapping[int, Input]) -> None:
+        coded = {at: column for at, column in as_bits(inputs, self.target).items() if column.held == "bit"}
+        names = self.name([Named(f"{column.name} bit", self._bit(column)) for column in coded.values()])
+        self.values.update(zip(coded, names, strict=True))
+        self.inputs.update(coded)
+
+    def _bit(self, column: Input) -> str:
+        """A tree leaves its commonest values to `otherwise`, so those that it seldom lists are tried first."""
+        listed: Counter[int] = Counter()
+        for tests in (tree.conditions for tree in self.model.members):
+            codes = tests.codes[(tests.column == column.position).repeat(np.diff(tests.code_start))]
+            listed.update((codes + FIRST_CODE).tolist())
+        words = sorted(column.words, key=lambda word: (word[1] < FIRST_CODE, listed[word[1]]))
+        arms = [(self.literals.text(text), str(1 << code)) for text, code in words]
+        return _case(f"CASE COALESCE({self.values[column.position]}, '')", arms, str(1 << UNSEEN_CODE))
 
     def tree(self, tree: Tree, results: Sequence[str]) -> str:
         if tree.n_leaves == 1:
@@ -93,7 +80,7 @@ class Query(Calculation):
         deepest = self.target.limit("nesting") - 1
         lines = ["CASE"]
         guards: list[Clause] = []  # The tests of blocks that are too deep for a CASE of their own.
-        for depth, checks, negated, leaf in Forks(tree).steps():
+        for _, depth, checks, negated, leaf in Forks(tree).steps():
             indent = "  " * (depth - len(guards) + 1)
             tests = [*guards, self.speller.test(checks, negated)] if checks else guards
             if leaf is None and depth >= deepest:
@@ -141,11 +128,16 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
     bare = form == "expression"
     hidden = not table and any(re.fullmatch(target["hidden_in_subquery"], c.name, re.I) for c in inputs.values())
     query = Query(model, target, inputs, layered=not bare or (target["scalar_subquery"] and not hidden))
-    query.read((f"{table}." if table else "") if bare else "t.", {})
+    prefix = (f"{table}." if table else "") if bare else "t."
+    query.read(prefix, {})
     outputs = query.outputs(options.proba, options.rule).named(model, target, query.columns)
     _check_size(target, [column for layer in query.layers for column in layer], outputs)
     outputs = [output._replace(name=_alias(output.name, dialect)) for output in outputs]
     source = _dbt_source(options.table or model.schema.table, bool(options.table)) if form == "dbt" else table
+
+    check = _collation_check(
+        dialect, [prefix + dialect.identifier(c.name) for c in inputs.values() if c.type == "text"]
+    )
 
     def finished(columns: list[Named]) -> list[Named]:
         return [Named(*map(_no_jinja, column)) for column in columns] if form == "dbt" else columns
@@ -162,6 +154,7 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         "layers": list(map(finished, query.layers)),
         "outputs": finished(outputs),
         "aliased": f",{BREAK}".join(f"{output.expression} AS {output.name}" for output in finished(outputs)),
+        "collation_check": _no_jinja(check) if form == "dbt" else check,
         "large": _count_tests(model) > _MANY_TESTS,
         "nested": lambda text, spaces: text.replace(BREAK, "\n" + " " * spaces),
     }
@@ -169,6 +162,13 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
 
 def _count_tests(model: RuleModel) -> int:
     return sum(len(tree.conditions.kind) for tree in model.members)
+
+
+def _collation_check(dialect: Dialect, columns: list[str]) -> str:
+    """Where a dialect cannot set a column's collation aside: a test that is true, or else an error."""
+    pattern, most = dialect.target["read"]["collation_check"], int(dialect.target.limit("terms"))
+    groups = (" || ".join(columns[start : start + most]) for start in range(0, len(columns), most))
+    return " AND ".join(pattern.strip().replace("\n", BREAK).format(columns=group) for group in groups if pattern)
 
 
 def _check_options(options: ExportOptions) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.data import plain_rows, read_table
 from rulegen.errors import RulegenError
 from rulegen.rules.flat import Array
 from rulegen.rules.interpret import Answer
@@ -48,17 +47,13 @@ class Case:
 class Judge:
     """Holds exports to the batch runtime, which is what `rulegen predict` runs."""
 
-    def __init__(self, model: RuleModel, styled: bool = False) -> None:
-        """Rows are `styled` if their numbers and dates may still be written as in the training file."""
-        self.model, self._predictor, self._styled = model, Predictor(model), styled
+    def __init__(self, model: RuleModel) -> None:
+        self.model, self._predictor = model, Predictor(model)
         leaves = (np.abs(tree.leaves.scores).max(initial=0) for tree in model.members)
         self._slack = 1e-300 if model.schema.classes else _NEGLIGIBLE * float(max(leaves))
 
     def predictions(self, rows: Sequence[Row]) -> Predictions:
         features, used = self.model.schema.features, set(self.model.used)
-        if rows and self._styled and any(features[at].style for at in used):
-            # The model reads text such as 1.234,5 the way that its training file wrote it. No export does.
-            rows = plain_rows(read_table(list(rows), schema=self.model.schema), self.model.schema, self.model.used)
         columns = [_encoded(feature, rows if at in used else ()) for at, feature in enumerate(features)]
         return self._predictor.predict(columns, len(rows), proba=bool(self.model.schema.classes))
 
@@ -106,7 +101,7 @@ def used_features(model: RuleModel) -> list[Feature]:
 
 def plain_cell(feature: Feature, cell: Any) -> Any:
     """The cell as None, text, a number, a boolean or a date, meaning what it meant."""
-    if cell is None or type(cell) in (str, int, float, bool, date):
+    if cell is None or type(cell) in (int, float, bool, date) or (type(cell) is str and not feature.style):
         return cell
     value = read_cell(feature, cell)
     return text_of(cell) if isinstance(value, Unseen) else value

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 from rulegen.database import Database, MissingDriver, connect, dialect_of
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.export import render, target_for
+from rulegen.export.dialects import Dialect
 from rulegen.export.options import ExportOptions
-from rulegen.export.sql import Dialect
 from rulegen.export.targets import Target, dialect_names, find_target, load_target, target_names
 from rulegen.rules.interpret import Answer
 from rulegen.rules.model import RuleModel
@@ -180,8 +180,7 @@ class _Session:
         result: Result,
     ) -> None:
         """The export returns each row beside its answer, so the model is given exactly what the engine read."""
-        model = self.judge.model
-        judge = Judge(model, styled=True)
+        judge, model = self.judge, self.judge.model
         for code in codes:
             _refuse_repeated_name(database, source, names, code)
             result.rows = 0

@@ -14,8 +14,8 @@ from typing import Any
 
 from rulegen.database import Database
 from rulegen.errors import RulegenError
+from rulegen.export.dialects import Dialect
 from rulegen.export.inputs import value_type
-from rulegen.export.sql import Dialect
 from rulegen.rules.interpret import Answer
 from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import Feature, text_of
@@ -149,7 +149,7 @@ def spark_session() -> Iterator[Any]:
     try:
         from pyspark.sql import SparkSession
     except ImportError:
-        raise NotChecked('spark needs the package pyspark: pip install ".[spark]"') from None
+        raise NotChecked("spark needs the package pyspark: pip install 'rulegen[spark]'") from None
     if running := SparkSession.getActiveSession():
         yield running
         return

@@ -116,7 +116,7 @@ def _category_sides(check: Check, domain: Domain, rng: random.Random) -> list[An
     if all(isinstance(value, str) for value in listed) and isinstance(domain.cells[-1], str):
         near = str(rng.choice(listed or [""]))  # A careless collation takes its look-alikes for it.
         cells += [text for text, code in feature.spellings if code in check.codes]
-        cells += ["", *feature.missing, near.swapcase(), near + " "]
+        cells += ["", *feature.missing, near.swapcase(), f" {near}  "]
     return cells
 
 

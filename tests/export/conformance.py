@@ -60,4 +60,4 @@ def assert_agreement(runner, cases):
             expected = interpreter.answer(row)
             assert judge.agrees(expected, batch) and batch.rule == expected.rule, (number, row, expected, batch)
             assert judge.agrees(expected, got), (number, row, expected, got)
-    assert getattr(runner, "warnings", "") == ""
+    assert not (warnings := getattr(runner, "warnings", "")), warnings

@@ -117,6 +117,8 @@ def test_python_takes_the_cells_of_numpy_and_pandas(seed):
         np.int64(1),
         np.True_,
         Decimal("7"),
+        Decimal("1.00"),
+        Decimal("3E+1"),
         datetime(2020, 2, 29, 12),
         10**400,
         "1_0",

@@ -2,6 +2,7 @@
 
 import math
 from datetime import date, datetime
+from decimal import Decimal
 from itertools import product
 
 import pytest
@@ -57,6 +58,17 @@ def test_a_column_of_floats_against_booleans_and_integers(request, place):
         assert_agreement(
             runner, [case_of(categories(*values), rows, target, runner) for values in ((False, True), (0, 1))]
         )
+
+
+@pytest.mark.parametrize("place", [place for place in ENGINES if "sqlite" not in place and "spark" not in place])
+def test_a_column_of_decimals_against_integers(request, place):
+    model = categories(10, 20)
+    with running(request, place) as (_, runner):
+        code = export(model, place.partition("@")[0])
+        for digits, cell in product(("10.00", "10.001", "20.00", "100.00"), (Decimal, str)):
+            literal = f"CAST({digits} AS DECIMAL(9, 3))" if cell is Decimal else f"CONCAT('{digits}', '')"
+            ((row,),) = runner.database.batches(statement_over(code, f"(SELECT {literal} AS x)"))
+            assert row[-1] == Interpreter(model).answer({"x": cell(digits)}).prediction
 
 
 @pytest.mark.parametrize("place", [place for place in ENGINES if "sqlite" not in place and "spark" not in place])

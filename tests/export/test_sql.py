@@ -16,7 +16,7 @@ from rulegen.rules.interpret import Interpreter
 from rulegen.rules.schema import Feature
 from tests.commands import DATASETS
 from tests.export import shapes
-from tests.random_models import SHAPES, random_model, random_models, random_rows
+from tests.random_models import AWKWARD_VALUES, SHAPES, random_model, random_models, random_rows
 
 UNEXECUTED = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
 
@@ -94,6 +94,19 @@ def test_dialects_that_cannot_be_run_parse(dialect):
             (tree,) = sqlglot.parse(export(model, dialect, rename=rename, **options), UNEXECUTED[dialect])
             named = {column.name for column in tree.find_all(sqlglot.exp.Column)}
             assert named >= {rename.get(name, name) for name, at in model.schema.positions.items() if at in model.used}
+
+
+@pytest.mark.parametrize("dialect", UNEXECUTED)
+def test_dialects_that_cannot_be_run_keep_text_from_their_clients(dialect):
+    """sqlglot reads each literal back, and none holds a line break or a variable of the vendor's command line."""
+    sqlglot = pytest.importorskip("sqlglot")
+    for text in (*AWKWARD_VALUES, "a\\\nGO\r\n", "$(HOME)", "R&D <% x %>"):
+        literal = Dialect(dialect).literal(text)
+        assert not re.search({"sqlserver": r"[\r\n]|\$\(", "snowflake": r"[\r\n&]|<%"}.get(dialect, r"[\r\n]"), literal)
+        parts = sqlglot.parse_one(literal, UNEXECUTED[dialect]).find_all(
+            sqlglot.exp.Literal, sqlglot.exp.National, bfs=False
+        )
+        assert "".join(chr(int(part.name)) if part.is_number else part.name for part in parts) == text
 
 
 def test_sql_server_nests_at_most_ten_cases():

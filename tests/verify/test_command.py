@@ -71,7 +71,7 @@ def test_a_file_that_does_not_run_fails(folder, file, text):
 
 
 def test_a_query_that_drops_rows_fails(folder):
-    (folder / "a.sql").write_text(Model(buys()).export("sql").replace(";", " WHERE t.\"Age\" <> 'Senior'"))
+    (folder / "a.sql").write_text(Model(buys()).export("sql").replace(";", " AND t.\"Age\" <> 'Senior'"))
     assert "one row for each" in run("verify", "buys.json", "--file", "a.sql").out
 
 
@@ -120,11 +120,12 @@ def test_a_table_that_is_empty_or_already_has_a_prediction_does_not_pass(folder,
 def test_a_table_of_text_in_the_training_files_style_does_not_pass(folder):
     (folder / "pay.csv").write_text("pay;y\n" + "1.200,5;low\n1.300,5;low\n9.800,5;high\n9.900,5;high\n" * 3)
     succeed("fit", "pay.csv", "--algo", "c45", "--cv", "0", "-o", "pay.json")
-    assert "reads only numbers such as 1234.5" in succeed("export", "pay.json", "--to", "sql").err
+    assert "give it as numbers" in succeed("export", "pay.json", "--to", "sql").err
     with closing(sqlite3.connect("shop.db")) as database:
         database.execute("CREATE TABLE styled AS SELECT '1.200,5' AS pay UNION SELECT '9.800,5'")
         database.execute("CREATE TABLE typed AS SELECT 1200.5 AS pay UNION SELECT 9800.5")
-    assert "DIFFERS on 1 of 2 rows" in run("verify", "pay.json", "--db", "shop.db", "--table", "styled").out
+    status, out, _ = run("verify", "pay.json", "--db", "shop.db", "--table", "styled", "--dialect", "sqlite")
+    assert status == 1 and "FAILED" in out and "Convert pay to numbers" in out
     assert "agrees on 2 rows" in succeed("verify", "pay.json", "--db", "shop.db", "--table", "typed").out
 
 
@@ -175,6 +176,16 @@ def careless(request, folder):
 def test_collations_do_not_change_an_answer(careless):
     _, out, err = succeed("verify", "buys.json", "--db", careless, "--table", "careless")
     assert "agrees on 3 rows" in out and PASSWORD not in out + err
+
+
+@pytest.mark.parametrize("careless", ["duckdb", "postgres"], indirect=True)
+def test_portable_sql_stops_at_a_collation_that_it_cannot_set_aside(careless):
+    for form in ("select", "expression"):
+        succeed("export", "buys.json", "-o", "a.sql", "--form", form)
+        status, out, _ = run(
+            "verify", "buys.json", "--file", "a.sql", "--db", careless, "--dialect", "portable", "--table", "careless"
+        )
+        assert status == 1 and "A collation ignores case" in out
 
 
 def test_sql_that_trusts_the_collation_is_caught(careless, folder):

@@ -45,7 +45,7 @@ def test_probes_stand_on_both_sides_of_each_threshold():
 
 def test_probes_hold_gaps_unseen_values_and_look_alikes():
     ages = {row["Age"] for row in make_probes(buys()).rows}
-    assert {None, "", "unseen 1", "sENIOR", "Senior "} <= ages
+    assert {None, "", "unseen 1", "sENIOR", " Senior  "} <= ages
 
 
 def test_probes_find_ties():
