@@ -1,15 +1,20 @@
-"""The commands as whole processes, each beside a script that does the same job with pandas and scikit-learn."""
+"""The commands as whole processes, beside pandas and scikit-learn and on unusual shapes; and one row at a time."""
 
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import rulegen
 from benchmarks import workloads
-from benchmarks.timing import process_time, warm_time
+from benchmarks.shapes import SHAPES
+from benchmarks.timing import warm_time
 
 BUYS = Path(__file__).resolve().parents[1] / "datasets" / "buys.csv"
 
@@ -33,22 +38,39 @@ PEER_EVALUATE = (
     PEER_LOAD + "from sklearn.metrics import classification_report as report; print(report(table.iloc[:, -1], answers))"
 )
 
+# A process starts with its parent's peak memory, so the one that is measured is started by a small one.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, capture_output=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
 
 def run(corpus: Path) -> Iterator[dict]:
-    yield _row(
-        "fit buys.csv --algo c45", _ours("fit", BUYS, "--algo", "c45"), "import pandas", _script("import pandas")
-    )
+    adult = corpus / "adult.csv"
+    yield from _one_row(adult)  # first, since it also compiles the kernels
+    yield _row("fit buys.csv --algo c45", ("fit", BUYS, "--algo", "c45"), "import pandas", ("import pandas",), 3)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         features, target = workloads.categorical(500_000)
         features.assign(y=target).to_csv(folder / "categorical.csv", index=False)
-        yield from _beside_scikit_learn(corpus / "adult.csv", folder)
-        yield from _beside_scikit_learn(folder / "categorical.csv", folder)
-        yield from _alone(corpus / "adult.csv", folder)
-    yield from _in_python(corpus / "adult.csv")
+        yield from _beside_scikit_learn(adult, folder, 2)
+        yield from _beside_scikit_learn(folder / "categorical.csv", folder, 1)
+        yield _every_command("adult", adult, folder)
+        for shape, make in SHAPES.items():
+            make().to_csv(folder / "shape.csv", index=False)
+            options = ("--algo", "id3") if "deep" in shape or "classes" in shape else ()
+            yield _every_command(f"{shape} (id3)" if options else shape, folder / "shape.csv", folder, *options)
 
 
-def _beside_scikit_learn(data, folder):
+def _beside_scikit_learn(data, folder, repeats):
     ours, theirs, scored = folder / "model.json", folder / "model.pickle", folder / "scored.csv"
     jobs = {
         "fit --algo c45 --cv 0": (("fit", data, "--algo", "c45", "--cv", 0, "-o", ours), (PEER_FIT, data, theirs)),
@@ -56,54 +78,71 @@ def _beside_scikit_learn(data, folder):
         "evaluate": (("evaluate", ours, data), (PEER_EVALUATE, theirs, data)),
     }
     for name, (command, script) in jobs.items():
-        yield _row(f"{name} ({data.stem})", _ours(*command), "pandas + scikit-learn", _script(*script))
+        yield _row(f"{name} ({data.stem})", command, "pandas + scikit-learn", script, repeats)
 
 
-def _alone(data, folder):
-    model = folder / "model.json"
-    for algo in ("rules", "c45", "boost"):
-        commands = {
-            "fit": ("fit", data, "--algo", algo, "-o", model),
-            "show": ("show", model),
-            "predict --explain": ("predict", model, data, "--explain", "-o", folder / "scored.csv"),
-            "report": ("report", model, data, "-o", folder / "report.html"),
-        }
-        seconds = {name: round(_ours(*command), 2) for name, command in commands.items()}
-        yield {"table": f"Commands on {data.stem}, seconds", "algo": algo, **seconds}
-
-
-def _in_python(data):
-    """`Model.predict` from raw values, beside scikit-learn's tree on rows that are one-hot encoded already."""
-    from sklearn.tree import DecisionTreeClassifier
-
-    table = pd.read_csv(data)
-    encoded = pd.get_dummies(table.iloc[:, :-1]).to_numpy("float32")
-    model, peer = rulegen.fit(table, algo="c45"), DecisionTreeClassifier(max_leaf_nodes=500)
-    peer.fit(encoded, table.iloc[:, -1])
-    rows = table.head(1000).to_dict("records")
-    ours = warm_time(lambda: [model.predict(row) for row in rows])
-    theirs = warm_time(lambda: [peer.predict(row) for row in encoded[:1000, None]])
-    yield {
-        "table": "One row at a time, microseconds",
-        "rulegen": round(ours * 1e3),
-        "scikit-learn": round(theirs * 1e3),
-    }
-
-
-def _ours(*arguments):
-    return process_time([sys.executable, "-m", "rulegen", *map(str, arguments)], repeats=3)
-
-
-def _script(code, *arguments):
-    return process_time([sys.executable, "-c", code, *map(str, arguments)], repeats=3)
-
-
-def _row(command, ours, peer, theirs):
+def _row(name, command, peer, script, repeats):
+    ours = min(_cost("-m", "rulegen", *command) for _ in range(repeats))
+    theirs = min(_cost("-c", *script) for _ in range(repeats))
     return {
-        "table": "Commands as whole processes, seconds",
-        "command": command,
-        "rulegen": round(ours, 2),
+        "table": "Commands as whole processes",
+        "command": name,
+        "seconds": ours.seconds,
+        "peak MB": round(ours.megabytes),
         "peer": peer,
-        "peer's": round(theirs, 2),
-        "speed-up": round(theirs / ours, 1),
+        "its seconds": theirs.seconds,
+        "its peak MB": round(theirs.megabytes),
+        "speed-up": theirs.seconds / ours.seconds,
     }
+
+
+def _every_command(shape, data, folder, *options):
+    model = folder / "model.json"
+    commands = {
+        "fit": ("fit", data, *options, "-o", model),
+        "show": ("show", model),
+        "predict --proba --explain": ("predict", model, data, "--proba", "--explain", "-o", folder / "scored.csv"),
+        "evaluate": ("evaluate", model, data),
+        "report": ("report", model, data, "-o", folder / "report.html"),
+        "plot": ("plot", model, "-o", folder / "tree.svg"),
+    }
+    costs = {name: _cost("-m", "rulegen", *command) for name, command in commands.items()}
+    return {
+        "table": "Commands by shape, seconds (fit and report cross-validate)",
+        "shape": shape,
+        **{name: cost.seconds for name, cost in costs.items()},
+        "peak MB": round(max(cost.megabytes for cost in costs.values())),
+    }
+
+
+def _cost(*arguments):
+    """Of one run of Python with these arguments."""
+    done = subprocess.run([sys.executable, "-c", MEASURE, *map(str, arguments)], check=True, stdout=subprocess.PIPE)
+    return Cost(*map(float, done.stdout.split()))
+
+
+def _one_row(data):
+    """rulegen from raw values in a dict, beside scikit-learn on a row that is one-hot encoded already."""
+    table = pd.read_csv(data, nrows=10_000)
+    encoded = pd.get_dummies(table.iloc[:, :-1]).to_numpy("float32")
+    rows, vectors = table.head(100).to_dict("records"), encoded[:100, None]
+    peers = {
+        "rules": DecisionTreeClassifier(max_leaf_nodes=20),
+        "c45": DecisionTreeClassifier(max_leaf_nodes=200),
+        "forest": RandomForestClassifier(),
+    }
+    for algo, peer in peers.items():
+        model, peer = rulegen.fit(table, algo=algo), peer.fit(encoded, table.iloc[:, -1])
+        calls = {
+            "predict": (model.predict, rows),
+            "scikit-learn's predict": (peer.predict, vectors),
+            "predict_proba": (model.predict_proba, rows),
+            "scikit-learn's predict_proba": (peer.predict_proba, vectors),
+            "explain": (model.explain, rows),
+        }
+        times = {name: _microseconds(*call) for name, call in calls.items()}
+        yield {"table": "One row of adult at a time, microseconds", "algo": algo, **times}
+
+
+def _microseconds(call, rows):
+    return round(1e6 * warm_time(lambda: list(map(call, rows)), budget=0.3) / len(rows))

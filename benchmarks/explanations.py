@@ -18,7 +18,7 @@ TREES = 100
 def run(corpus: Path) -> Iterator[dict]:
     (entry,) = (entry for entry in json.loads((corpus / "index.json").read_text()) if entry["name"] == "adult")
     X, y = load(entry, corpus)
-    for algo, rows in ("boost", len(X)), ("forest", 4096):
+    for algo, rows in ("boost", len(X)), ("forest", 2048):
         model = rulegen.fit(X.assign(**{y.name: y}), algo=algo, trees=TREES)
         yield timed(algo, "rulegen", model.n_rules, model.contributions, X[:rows])
     yield lightgbm_row(X, y)
