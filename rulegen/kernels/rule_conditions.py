@@ -17,6 +17,12 @@ def _value_size(bins: int, nominal: bool) -> float:
 
 
 @inline_step
+def _is_about_gaps(stakes: Array, worst: float, extra: float) -> bool:
+    """Whether "is none of" earns by failing the gaps. It must then say "is present", not name some idle value."""
+    return bool(worst <= extra and worst < -stakes[GAP])
+
+
+@inline_step
 def _best_sets(stakes: Array, extra: float) -> tuple[float, float]:
     """What the best "is one of" keeps, and the best "is none of". The first value named is free."""
     named = excluded = present = worst = 0.0
@@ -28,7 +34,8 @@ def _best_sets(stakes: Array, extra: float) -> tuple[float, float]:
         excluded += max(-stake - extra, 0.0)
         best, worst = max(best, stake), max(worst, -stake)
     gaps = max(stakes[GAP] - extra, 0.0)
-    return named + gaps + min(best, extra), present + stakes[UNNAMED] + excluded + gaps + min(worst, extra)
+    free = 0.0 if _is_about_gaps(stakes, worst, extra) else min(worst, extra)
+    return named + gaps + min(best, extra), present + stakes[UNNAMED] + excluded + gaps + free
 
 
 @inline_step
@@ -71,7 +78,8 @@ def _write_set(stakes: Array, negated: bool, extra: float, bins: Array) -> int:
         named += int(worth > extra)
         if worth > most:
             first, most = level, worth
-    if most <= extra and (first != GAP or not negated):
+    # No value earns its price, so the best one is named for free.
+    if most <= extra and not (negated and (first == GAP or _is_about_gaps(stakes, most, extra))):
         bins[first], named = not negated, int(first != GAP)
     return named
 

@@ -51,6 +51,12 @@ def loss_of(goal: Goal, totals: Array) -> float:
 
 
 @step
+def _risk_of(goal: Goal, totals: Array) -> float:
+    weight = totals[0] + totals[1]
+    return float(totals[goal.rare] / weight) if goal.rise_price and weight else 0.0
+
+
+@step
 def write_answer(goal: Goal, totals: Array, answer: Array) -> None:
     """The best answer for rows with these totals."""
     if goal.regression:
@@ -83,7 +89,7 @@ def find_reaching(everyone: Array, rules: RuleList, position: int, reaching: Arr
 
 @step
 def rescore(goal: Goal, rules: RuleList) -> None:
-    """Updates every rule's loss and answer, for a goal that has changed."""
+    """Updates every rule, for a goal that has changed."""
     for position in range(rules.state[0]["length"] + 1):
         rules.slots[rules.order[position]]["touched"] = True
     _settle(goal, rules)
@@ -91,19 +97,22 @@ def rescore(goal: Goal, rules: RuleList) -> None:
 
 @step
 def _settle(goal: Goal, rules: RuleList) -> float:
-    """Renumbers the positions and updates the touched rules. Returns the change in their loss."""
-    change = 0.0
-    for position in range(rules.state[0]["length"] + 1):
+    """Renumbers the positions and updates the touched rules. Returns the change in their loss and in the rises."""
+    state, change, rises, above = rules.state[0], 0.0, 0, math.inf
+    for position in range(state["length"] + 1):
         slot = rules.order[position]
         rule = rules.slots[slot]
         rule["position"] = position
         if rule["touched"]:
             loss = loss_of(goal, rules.totals[slot])
             change += loss - rule["loss"]
-            rule["loss"], rule["touched"] = loss, False
+            rule["loss"], rule["risk"], rule["touched"] = loss, _risk_of(goal, rules.totals[slot]), False
             write_answer(goal, rules.totals[slot], rules.answers[slot])
             spend(rules.state, 4 * rules.totals.shape[1])
-    return change
+        rises, above = rises + int(rule["risk"] > above), rule["risk"]
+    change += goal.rise_price * (rises - state["rises"])
+    state["rises"] = rises
+    return float(change)
 
 
 @step
@@ -150,25 +159,30 @@ def best_place(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, slot: int)
     _claim(pool, rules, draft.taken, rules.covers[slot], NOWHERE)
     own, rest = draft.own, draft.rest
     clear(own)
-    best, others = Place(slot, NOWHERE, math.inf), goal.price * rules.slots[slot]["size"]
+    best, own_loss, own_risk = Place(slot, NOWHERE, math.inf), 0.0, 0.0
+    # What the rules that it has passed add to the goal, the rises among them, and the risk of the first of them.
+    passed, rises, beneath = goal.price * rules.slots[slot]["size"], 0, -math.inf
     for position in range(rules.state[0]["length"], -1, -1):
         other = rules.order[position]
         rule = rules.slots[other]
-        if not rule["touched"]:
-            continue
-        rule["touched"] = False
-        assign(rest, rules.totals[other])
-        _transfer(draft.taken[other], rest, own)
-        others += loss_of(goal, rest) - rule["loss"]
-        if other != DEFAULT and _is_empty(rest):
-            others -= goal.price * rule["size"]
-        elif rest[-1] < goal.min_leaf and (goal.min_leaf > 1 or other == DEFAULT):
-            # A rule left with only a teacher's rows may wait for a later move to delete it; the default cannot.
-            others = math.inf
-        change = others + loss_of(goal, own)
+        risk, above = rule["risk"], rules.slots[rules.order[position - 1]]["risk"] if position else math.inf
+        rises -= int(risk > above)
+        if rule["touched"]:
+            rule["touched"] = False
+            assign(rest, rules.totals[other])
+            _transfer(draft.taken[other], rest, own)
+            own_loss, own_risk = loss_of(goal, own), _risk_of(goal, own)
+            passed, risk = passed + (loss_of(goal, rest) - rule["loss"]), _risk_of(goal, rest)
+            if other != DEFAULT and _is_empty(rest):
+                passed, risk = passed - goal.price * rule["size"], beneath
+            elif rest[-1] < goal.min_leaf and (goal.min_leaf > 1 or other == DEFAULT):
+                # A rule left with only a teacher's rows may wait for a later move to delete it; the default cannot.
+                passed = math.inf
+            spend(rules.state, 8 * len(own))
+        rises, beneath = rises + int(beneath > risk), risk
+        change = passed + own_loss + goal.rise_price * (rises + int(own_risk > above) + int(beneath > own_risk))
         if change < best.change and own[-1] >= goal.min_leaf:
             best = Place(slot, position, change)
-        spend(rules.state, 8 * len(own))
     return best
 
 

@@ -27,12 +27,13 @@ NOWHERE = -1
 ONE = np.uint64(1)
 
 SLOT = np.dtype(
-    [("position", "i8"), ("conditions", "i8"), ("size", "f8"), ("loss", "f8"), ("touched", "?")], align=True
+    [("position", "i8"), ("conditions", "i8"), ("size", "f8"), ("loss", "f8"), ("risk", "f8"), ("touched", "?")],
+    align=True,
 )
-"""A rule is `touched` from when its rows change until its loss and answer have caught up."""
+"""A rule is `touched` from when its rows change until its loss, risk and answer have caught up."""
 CONDITION = np.dtype([("column", "i8"), ("size", "f8")])
-STATE = np.dtype([("length", "i8"), ("seed", "i8"), ("draws", "i8"), ("work", "i8")])
-"""`length` is the number of rules before the default."""
+STATE = np.dtype([("length", "i8"), ("rises", "i8"), ("seed", "i8"), ("draws", "i8"), ("work", "i8")])
+"""`length` is the number of rules before the default. A *rise* is a rule with more risk than the one before it."""
 
 
 class Pool(NamedTuple):
@@ -55,7 +56,7 @@ class Pool(NamedTuple):
 
 
 class Goal(NamedTuple):
-    """What the search minimises: errors, plus `ranking` times log loss, plus `price` times size."""
+    """What the search minimises: errors, plus `ranking` times log loss, plus `price` times size, and any rises."""
 
     regression: bool
     price: float
@@ -63,6 +64,9 @@ class Goal(NamedTuple):
     max_rules: int
     """Without the default."""
     min_leaf: int
+    rise_price: float = 0.0
+    rare: int = 0
+    """Where rises have a price: the one of two classes whose rate is a rule's *risk*."""
 
 
 class RuleList(NamedTuple):

@@ -66,11 +66,11 @@ Clause = Among | Between
 Rule = tuple[Clause, ...]
 
 
-def read_rule(book: RuleList, slot: int, features: tuple[Feature, ...], binnings: list[Binning]) -> Rule:
+def read_rule(rules: RuleList, slot: int, features: tuple[Feature, ...], binnings: list[Binning]) -> Rule:
     """A slot's conditions, merged so that each column has one."""
     passing: dict[int, Array] = {}
-    for index, column in enumerate(book.conditions["column"][slot, : book.slots["conditions"][slot]].tolist()):
-        passing[column] = book.bins[slot, index, : len(binnings[column].lows) + 1] & passing.get(column, True)
+    for index, column in enumerate(rules.conditions["column"][slot, : rules.slots["conditions"][slot]].tolist()):
+        passing[column] = rules.bins[slot, index, : len(binnings[column].lows) + 1] & passing.get(column, True)
     clauses = (
         (_among if features[column].kind == "category" else _between)(column, bins, features[column], binnings[column])
         for column, bins in passing.items()

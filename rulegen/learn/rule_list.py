@@ -1,6 +1,9 @@
 """`--algo rules`: one short first-match list, searched for as a whole."""
 
+import math
 from dataclasses import replace
+
+import numpy as np
 
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.rule_records import Pool
@@ -10,7 +13,7 @@ from rulegen.learn.rule_examples import Target, counted_rows, real_examples, sam
 from rulegen.learn.rule_leaves import rule_model
 from rulegen.learn.rule_pool import Binning, bin_columns, build_pool
 from rulegen.learn.rule_pruning import borne_out
-from rulegen.learn.rule_search import search
+from rulegen.learn.rule_search import Search
 from rulegen.learn.rule_teacher import Teacher, needs_teacher, useful_columns
 from rulegen.learn.rule_thresholds import Rounder
 from rulegen.learn.support import with_leaf_support
@@ -20,6 +23,8 @@ _TINY_CELLS = 150
 """A table this small is a worked example. It gets no teacher, and its search ends before numba could load."""
 _MIN_LEAF = 2
 _SEARCHED_ROWS = 60_000
+_RARE = 1 / 3
+"""Of two classes, one with less than this share of the rows is a risk, by which the list is ordered."""
 _TRIAL_ROUNDS = 8
 """A short search without the teacher shows whether the teacher is any better."""
 _SLACK = 0.1
@@ -40,19 +45,29 @@ def learn_rule_list(dataset: Dataset, options: Options, progress: Progress) -> R
 
 
 def _find_rules(dataset: Dataset, target: Target, options: Options, progress: Progress, tiny: bool) -> list[Rule]:
-    schema, classes, searched = dataset.schema, len(dataset.schema.classes), sample(dataset, _SEARCHED_ROWS)
-    options = replace(options, min_leaf=-(-(options.min_leaf or 1) * len(searched) // len(dataset)))
-    binnings, examples = bin_columns(searched, options.jobs), real_examples(dataset, target)
-    real, pool = examples, build_pool(schema, binnings, real_examples(searched, target), target.regression)
+    schema, searched = dataset.schema, sample(dataset, _SEARCHED_ROWS)
+    options = replace(options, min_leaf=math.ceil((options.min_leaf or 1) * len(searched) / len(dataset)))
+    binnings, real = bin_columns(searched, options.jobs), real_examples(dataset, target)
+    examples, pool = real, build_pool(schema, binnings, real_examples(searched, target))
     if not tiny and (teacher := _useful_teacher(dataset, binnings, target, pool, options)):
-        examples = teacher.examples(target)
-        pool = build_pool(schema, binnings, examples, target.regression)
+        examples = teacher.examples()
+        pool = build_pool(schema, binnings, examples)
 
-    book, goal = search(pool, classes, options, progress, tiny)
+    search = Search(pool, len(schema.classes), options, tiny)
+    found, goal = search.best_list(lambda done: progress("Searching for rules", done))
+    if (rare := _rare_class(dataset)) is not None:
+        found = search.by_risk(found, goal, rare, lambda done: progress("Ordering by risk", done))
     slack = goal.price * _SLACK
-    slots = book.in_order() if examples is real else borne_out(book, goal, real, slack)
-    rules = [read_rule(book, slot, schema.features, binnings) for slot in slots[:-1]]
-    return Rounder(schema.features, binnings, examples, book.answers[slots], slack).rounded(rules)
+    slots = found.in_order() if examples is real else borne_out(found, goal, real, slack)
+    rules = [read_rule(found, slot, schema.features, binnings) for slot in slots[:-1]]
+    return Rounder(schema.features, binnings, examples, found.answers[slots], slack).rounded(rules)
+
+
+def _rare_class(dataset: Dataset) -> int | None:
+    if len(dataset.schema.classes) != 2:
+        return None
+    rows = np.bincount(dataset.y, minlength=2)
+    return int(rows.argmin()) if rows.min() < _RARE * len(dataset) else None
 
 
 def _useful_teacher(
@@ -60,9 +75,9 @@ def _useful_teacher(
 ) -> Teacher | None:
     if not needs_teacher(dataset):
         return None
-    teacher, classes = Teacher.of(dataset, binnings, target, options), len(dataset.schema.classes)
-    if not teacher.knows_something:
+    teacher, classes = Teacher(dataset, binnings, target, options), len(dataset.schema.classes)
+    if not teacher.knows_something():
         return None
-    if classes and teacher.is_outdone(search(pool, classes, options, lambda *_: None, False, _TRIAL_ROUNDS)[0]):
+    if classes and teacher.is_outdone(Search(pool, classes, options).best_list(rounds=_TRIAL_ROUNDS)[0]):
         return None
     return teacher

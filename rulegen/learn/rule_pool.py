@@ -65,7 +65,7 @@ def bin_columns(dataset: Dataset, jobs: int | None) -> list[Binning]:
     return binnings
 
 
-def build_pool(schema: Schema, binnings: list[Binning], examples: Examples, regression: bool) -> Pool:
+def build_pool(schema: Schema, binnings: list[Binning], examples: Examples) -> Pool:
     rows, words = len(examples), -(-len(examples) // 64)
     first_cell = np.cumsum([0, *(len(binning.lows) + 1 for binning in binnings)])
     cells, up_to = np.empty((len(binnings), rows), np.uint16), np.zeros((first_cell[-1], words), np.uint64)
@@ -76,7 +76,7 @@ def build_pool(schema: Schema, binnings: list[Binning], examples: Examples, regr
         np.add.at(up_to.reshape(-1), own * words + word, bit)
         np.cumsum(up_to[first:stop], axis=0, out=up_to[first:stop])
     masses = examples.masses
-    if regression:
+    if not schema.classes:
         least_loss = -(masses[:, 1] ** 2) / np.where(masses[:, 0] > 0, masses[:, 0], 1)
     else:
         least_loss = masses.sum(axis=1) - masses.max(axis=1)

@@ -53,25 +53,25 @@ class Pricing:
         brevity = 0 if options.max_rules else 2 * _BREVITY * whole
         return Pricing(pool, goal, options.simplicity or 1, brevity, tiny or len(pool.cells) > pool.real)
 
-    def goal_for(self, book: RuleList, done: float) -> Goal:
+    def goal_for(self, rules: RuleList, done: float) -> Goal:
         """The goal for the next round, when this share of the search is done."""
-        slots = book.in_order()
+        slots = rules.in_order()
         hope = max(1 - 2 * done, 0)  # At first the list is poor, and prices set by it would keep it so.
-        size = book.slots["conditions"][slots].sum() + 1 + _SHORT * hope
+        size = rules.slots["conditions"][slots].sum() + 1 + _SHORT * hope
         if self.goal.regression:
-            noise = self._squared_noise(book, slots) / (1 + _SHORT * hope**2)
+            noise = self._squared_noise(rules, slots) / (1 + _SHORT * hope**2)
         else:
-            noise = self._error_noise(book, size) + self._ranking_noise
+            noise = self._error_noise(rules, size) + self._ranking_noise
         price = (noise + self.brevity / (size + _SHORT)) * self.scale
         return self.goal._replace(price=float(min(max(price, _LEAST_PRICE), 1e100)))
 
-    def _squared_noise(self, book: RuleList, slots: Array) -> float:
-        variance = (book.slots["loss"][slots].sum() - self.pool.least_loss.sum()) / self.pool.real
+    def _squared_noise(self, rules: RuleList, slots: Array) -> float:
+        variance = (rules.slots["loss"][slots].sum() - self.pool.least_loss.sum()) / self.pool.real
         return float(variance * (_TAUGHT_VARIANCES if self.taught else 3 * math.log(self.pool.real)))
 
-    def _error_noise(self, book: RuleList, size: float) -> float:
-        pool, classes = self.pool, book.answers.shape[1]
-        wrong = book.labels()[: pool.real] != pool.kinds[: pool.real, 0]
+    def _error_noise(self, rules: RuleList, size: float) -> float:
+        pool, classes = self.pool, rules.answers.shape[1]
+        wrong = rules.labels()[: pool.real] != pool.kinds[: pool.real, 0]
         seen, hidden = (_real_weights(pool)[wrong] ** 2).sum(), (1 + _HIDDEN_ERRORS * size) * min(self._weight, 1) ** 2
         spread = math.sqrt((seen + hidden) / size) / (classes - 1) ** _CLASS_POWER
         return float(spread * (_TAUGHT_NOISE if self.taught else _NOISE))

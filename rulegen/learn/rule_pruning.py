@@ -8,10 +8,10 @@ from rulegen.learn.rule_examples import Examples
 from rulegen.rules.flat import Array
 
 
-def borne_out(book: RuleList, goal: Goal, real: Examples, slack: float) -> Array:
+def borne_out(rules: RuleList, goal: Goal, real: Examples, slack: float) -> Array:
     """The slots whose rules each save the real rows more loss than `slack`, and the default."""
-    slots, kinds = book.in_order(), book.totals.shape[1]
-    covers = np.unpackbits(book.covers[slots].astype("<u8").view(np.uint8), axis=1, count=len(real), bitorder="little")
+    slots, kinds = rules.in_order(), rules.totals.shape[1]
+    covers = np.unpackbits(rules.covers[slots].astype("<u8").view(np.uint8), axis=1, count=len(real), bitorder="little")
 
     def totals_of(rows: Array, owners: Array) -> Array:
         cells = owners[:, None] * kinds + real.kinds[rows]

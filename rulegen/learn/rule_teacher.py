@@ -1,8 +1,7 @@
 """Adds rows that an ensemble labelled. They tell the search which of a table's patterns would recur in new rows."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from rulegen.learn.rule_examples import Examples, Target, real_examples, sample,
 from rulegen.learn.rule_pool import Binning
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
-from rulegen.runtime import Predictions, Predictor
+from rulegen.runtime import Predictor
 
 _TREES = 30
 """Of each kind."""
@@ -50,27 +49,24 @@ def needs_teacher(dataset: Dataset) -> bool:
     return rows <= min(_ROWS_PER_CLASS * classes, _MOST_TAUGHT, _MOST_SCORES / classes)
 
 
-@dataclass(frozen=True, eq=False)
 class Teacher:
-    """Two kinds of forest, which make fewer mistakes together than either does alone."""
+    """Two kinds of forest, which make fewer mistakes together than either does alone.
 
-    dataset: Dataset
-    binned: Dataset
-    """What it learned from: numbers as finely as the search sees them, so that both agree on where a boundary lies."""
-    forest: RuleModel
-    extra_trees: RuleModel
-    options: Options
+    The first shows whether a teacher is of any use, so the second is grown only once examples are asked for.
+    """
 
-    @staticmethod
-    def of(dataset: Dataset, binnings: list[Binning], target: Target, options: Options) -> "Teacher":
+    def __init__(self, dataset: Dataset, binnings: list[Binning], target: Target, options: Options) -> None:
+        self.dataset, self.target, self.options = dataset, target, Options(seed=options.seed, jobs=options.jobs)
         columns = tuple(map(Binning.coarse, binnings, dataset.schema.features, dataset.columns))
-        binned = replace(dataset, columns=columns, y=target.scaled(dataset.y))
-        forest, extra_trees = (_ensemble(binned, algo, options) for algo in ("forest", "extra-trees"))
-        return Teacher(dataset, binned, forest, extra_trees, Options(seed=options.seed, jobs=options.jobs))
+        self.binned = replace(dataset, columns=columns, y=target.scaled(dataset.y))
+        """What it learns from: numbers as finely as the search sees them, so that both agree on each boundary."""
+        self.forest = _ensemble(self.binned, "forest", options)
+        self._held_out = out_of_bag(self.forest, self.binned, self.options)
 
-    def examples(self, target: Target) -> Examples:
+    def examples(self) -> Examples:
         """The real rows, then made-up ones: each a real row with some of its cells taken from another."""
-        dataset, real, rows = self.dataset, real_examples(self.dataset, target), len(self.dataset)
+        dataset, target, rows = self.dataset, self.target, len(self.dataset)
+        real = real_examples(dataset, target)
         copies = min(max(_USUAL_ROWS // rows, _FEWEST_COPIES), _MOST_COPIES)
         random, base = np.random.default_rng(self.options.seed), np.tile(np.arange(rows), copies)
         donor = random.integers(rows, size=len(base))
@@ -89,7 +85,6 @@ class Teacher:
             rows,
         )
 
-    @property
     def knows_something(self) -> bool:
         """Whether the forest's answers for rows that it did not see go with their targets by more than chance."""
         predictions, rows = self._held_out
@@ -101,24 +96,21 @@ class Teacher:
         agreement = ((truth - truth.mean(axis=0)) * (guesses - guesses.mean(axis=0))).sum(axis=1)
         return bool(agreement.sum() > _SIGMAS * np.linalg.norm(agreement))
 
-    def is_outdone(self, book: RuleList) -> bool:
+    def is_outdone(self, rules: RuleList) -> bool:
         """Whether this list would be right as often as the forest on new rows, by a cautious estimate.
 
         Forests are poor at a few sharp interactions among idle columns, and then they only hold the list back.
         """
-        errors = np.count_nonzero(book.labels() != self.dataset.y)
-        size = book.slots["size"][book.in_order()].sum()
+        errors = np.count_nonzero(rules.labels() != self.dataset.y)
+        size = rules.slots["size"][rules.in_order()].sum()
         predictions, rows = self._held_out
         bound = errors + _CAUTION * math.sqrt(errors * size) + size
         return bool(bound < np.count_nonzero(predictions.values != self.dataset.y[rows]) + _A_TIE * len(rows))
 
-    @cached_property
-    def _held_out(self) -> tuple[Predictions, Array]:
-        return out_of_bag(self.forest, self.binned, self.options)
-
     def _answers(self, columns: list[Array], rows: int) -> Array:
         """Class probabilities, or numbers."""
-        both = replace(self.forest, members=self.forest.members + self.extra_trees.members)
+        extra_trees = _ensemble(self.binned, "extra-trees", self.options)
+        both = replace(self.forest, members=self.forest.members + extra_trees.members)
         predictions = Predictor(both).predict(columns, rows, self.options.jobs, proba=bool(both.schema.classes))
         return predictions.values if predictions.probabilities is None else predictions.probabilities
 

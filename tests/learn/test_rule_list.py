@@ -286,3 +286,33 @@ def test_a_large_cost_leaves_a_perfect_split_alone():
 def test_regression_separates_two_values(times, high):
     table = repeated("x,y", ((1, -1.5), times), ((2, high), times))
     assert fit(table, task="regression").n_rules == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_targets_rules_run_from_the_highest_risk_to_the_lowest(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.choice(list("pqrs"), (20_000, 3)), columns=list("abc"))
+    segments = [(table.a == "p") & (table.b == "p"), table.c == "q", table.a == "r", table.b == "s"]
+    risk = np.select(segments, [0.4, 0.2, 0.1, 0.05], 0.01)
+    table["y"] = rng.random(len(table)) < risk
+    model = fit(table)
+    rates = [leaf.support.counts[1] / leaf.support.rows for leaf in leaves(model)]
+    assert len(rates) >= 5 and rates == sorted(rates, reverse=True)
+    assert roc_auc_score(table.y, model.predict_proba(table).iloc[:, 1]) >= roc_auc_score(table.y, risk) - 0.002
+
+
+def test_a_condition_that_earns_by_gaps_names_no_idle_category():
+    rng, rows = np.random.default_rng(0), 20_000
+    known, cabins = rng.random(rows) < 0.5, rng.integers(np.where(rng.random(rows) < 0.99, 5, 99))
+    table = pd.DataFrame({"cabin": pd.Series(cabins).map("c{}".format).where(known)})
+    table["port"] = rng.choice(list("abc"), rows)
+    table["y"] = rng.random(rows) < np.where(known & (table.port == "a"), 0.7, 0.1)
+    assert rules_of(fit(table)) == [{Missing("cabin", True), In("port", ("a",))}]
+
+
+def test_a_rare_target_that_needs_exceptions_keeps_them_first():
+    table = pd.DataFrame(np.random.default_rng(0).random((20_000, 10)) < 0.5, columns=list("abcdefghij"))
+    safe = (table.a & table.b) | (table.c & table.d) | (table.e & table.f) | (table.g & table.h) | (table.i & table.j)
+    table["y"] = ~safe
+    model = fit(table)
+    assert (model.n_conditions, accuracy(model, table)) == (10, 1)
