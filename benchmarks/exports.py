@@ -126,7 +126,7 @@ def sql_speed(tables):
 def large_forest(corpus):
     from rulegen.data import plain_rows, read_table
 
-    model = rulegen.fit(corpus / "adult.csv", algo="forest", trees=100, min_leaf=1)
+    model = rulegen.fit(corpus / "adult.csv", algo="forest", trees=100, min_split=2)
     rows = plain_rows(read_table(corpus / "adult.csv"), model.ast.schema, model.ast.used)[:FOREST_ROWS]
     judge = Judge(model.ast)
     for language in ("python", "javascript", "c", "java", "go", "rust"):

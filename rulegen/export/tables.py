@@ -8,6 +8,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
+from itertools import chain
 
 from rulegen.export.forks import Check, Forks
 from rulegen.export.inputs import FIRST_CODE, MISSING_CODE, Input
@@ -64,48 +66,52 @@ class _Builder:
         self.slots = {position: slot for slot, position in enumerate(inputs)}
         self.tables = Tables(formulas=bool(model.members[0].leaves.formulas))
         self.tables.words = {self.slots[at]: column.words for at, column in inputs.items() if column.held == "text"}
-        self._plans: dict[Check, _Plan] = {}
+        self._planned = cache(self._plan)
         self._tests: dict[tuple[int, int, float], int] = {}
         self._terms: dict[Linear, int] = {}
         self._rows: dict[tuple[float, ...], int] = {}
 
     def add(self, member: int) -> None:
         tree = self.model.members[member]
+        forks, place = Forks(tree), self._place
         rows = [tuple(map(self._term, formula.terms)) for formula in tree.leaves.formulas]
-        rows = rows or list(map(tuple, self.scoring.scores[member].tolist()))
-        forks = Forks(tree)
-        placed = {~leaf: ~self._row(leaf, row) for leaf, row in enumerate(rows)}
+        rows = rows or list(zip(*self.scoring.scores[member].T.tolist(), strict=True))
+        # Forks count from the start of this list, and each ~leaf from its end.
+        placed = [0] * len(forks.yes) + [~offset for offset in reversed(self._outputs(rows))]
         for fork in reversed(forks.nodes):
             at, no = placed[forks.yes[fork]], placed[forks.no[fork]]
-            for check in reversed(forks.checks(fork)):
-                if check not in self._plans:
-                    self._plans[check] = self._plan(check)
-                at = self._place(self._plans[check], at, no)
+            for check in forks.checks(fork)[::-1]:
+                at = place(self._planned(check), at, no)
             placed[fork] = at
         self.tables.members += placed[forks.root], tree.only_class or 0, len(rows[0])
         if not self.scoring.ensemble:
             self.tables.labels = tree.leaves.labels.tolist()
 
-    def _row(self, leaf: int, row: tuple[float, ...]) -> int:
+    def _outputs(self, rows: Sequence[tuple[float, ...]]) -> Sequence[int]:
+        """Adds a tree's rows of outputs, and gives the number by which each is found."""
         outputs = self.tables.outputs
         if not self.scoring.ensemble:
-            outputs += row
-            return leaf
-        if row not in self._rows:
-            self._rows[row] = len(outputs)
-            outputs += row
-        return self._rows[row]
+            outputs += chain.from_iterable(rows)
+            return range(len(rows))
+        for row in dict.fromkeys(rows):
+            if row not in self._rows:
+                self._rows[row] = len(outputs)
+                outputs += row
+        return [self._rows[row] for row in rows]
 
     def _place(self, plan: _Plan, yes: int, no: int) -> int:
         """Adds a plan's nodes and gives the first. A plan is a balanced search, so this recursion is shallow."""
-        if isinstance(plan, bool):
-            return yes if plan else no
-        if yes == no:
+        if plan is True or yes == no:
             return yes
+        if plan is False:
+            return no
         test, if_yes, if_no = plan
-        node = test, self._place(if_yes, yes, no), self._place(if_no, yes, no)
-        self.tables.nodes += node
-        return len(self.tables.nodes) // 3 - 1
+        nodes = self.tables.nodes
+        if if_yes is True and if_no is False:
+            nodes += test, yes, no
+        else:
+            nodes += test, self._place(if_yes, yes, no), self._place(if_no, yes, no)
+        return len(nodes) // 3 - 1
 
     def _plan(self, check: Check) -> _Plan:
         or_missing = check.kind == flat.MISSING or check.or_missing
