@@ -9,7 +9,7 @@ from rulegen.api import load
 from rulegen.cli.flags import Member, ModelFile
 from rulegen.cli.terminal import check_outputs, deliver, notes
 from rulegen.errors import RulegenError
-from rulegen.export import export, export_for
+from rulegen.export import export_for
 from rulegen.export.options import FORMS
 from rulegen.export.targets import dialect_names, target_names
 from rulegen.rules.model import RuleModel
@@ -77,8 +77,7 @@ def command(
     options |= {"table": table, "form": form, "expression": expression, "proba": proba, "rule": rule}
     options |= {"depth": depth, "tree": tree}
     to = to or ("sql" if dialect else None)
-    named = output is not None and str(output) != "-"
-    deliver(export_for(model, output, to, **options) if output and named else export(model, to, **options), output)
+    deliver(export_for(model, None if str(output) == "-" else output, to, **options), output)
     notes(style_notes(model))
 
 

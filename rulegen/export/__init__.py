@@ -24,17 +24,17 @@ _LOWERINGS: dict[str, Callable[[RuleModel, Target, ExportOptions], dict[str, Any
 
 def export(model: RuleModel, target: str | None = None, **options: Any) -> str:
     """The model in a target's language, or through the user's own `template`. `ExportOptions` lists the options."""
-    found = find_target(target, options.pop("dialect", None), options.pop("template", None))
-    return render(model, found, parse_options(found, **options))
+    return export_for(model, None, target, **options)
 
 
-def export_for(model: RuleModel, path: str | os.PathLike[str], target: str | None = None, **options: Any) -> str:
-    """The export for a file: by default in its extension's language and, where that matters, under its name."""
-    if target is None and options.get("template") is None:
+def export_for(model: RuleModel, path: str | os.PathLike[str] | None, target: str | None = None, **options: Any) -> str:
+    """The export for a file, if any: by default in its extension's language and, where that matters, under its name."""
+    if path is not None and target is None and options.get("template") is None:
         target = target_for(path)
     found = find_target(target, options.pop("dialect", None), options.pop("template", None))
-    if found.settings.get("named_after_file") and not options.get("name") and is_name(Path(path).stem, found):
-        options["name"] = Path(path).stem
+    stem = Path(path or "").stem
+    if found.settings.get("named_after_file") and not options.get("name") and is_name(stem, found):
+        options["name"] = stem
     return render(model, found, parse_options(found, **options))
 
 

@@ -55,7 +55,7 @@ class Dialect:
         trimmed = self._spelt("trimmed", text=text)
         read = self._spelt(feature.kind, x=column, text=trimmed if feature.kind == "date" else text)
         if refusing and feature.style:
-            read = f"COALESCE({self._refusal(column, feature, read)},{BREAK}{read})"
+            read = self._or_refusal(column, feature, read)
         for marker in marked_values(feature, self.target.literals):
             read = f"NULLIF({read}, {marker})"
         return read
@@ -63,20 +63,17 @@ class Dialect:
     def without_nan(self, number: str) -> str:
         return self._spelt("without_nan", x=number)
 
-    def _refusal(self, column: str, feature: Feature, read: str) -> str:
-        """An error on text that the model may read in its training file's style. NULL on any other cell."""
+    def _or_refusal(self, column: str, feature: Feature, read: str) -> str:
+        """The reading, or an error on text that the model may read in its training file's style."""
         text = self._spelt("cast_to_text", x=column)
-        trimmed, unreadable = self._spelt("trimmed", text=text), f"{read} IS NULL"
-        if feature.style == "comma":
-            unreadable += f" OR {trimmed} LIKE '%.___' AND {self._spelt('is_text', x=column, text=text)}"
-        gaps = ", ".join(map(self.literal, plain_gaps(feature)))
-        return self._spelt(
-            "refuse",
-            when=f"{trimmed} NOT IN ({gaps}) AND ({unreadable})",
-            message=self.literal(refusal(feature)),
-            text=text,
-            type=self.target["types"][feature.kind],
-        )
+        trimmed = self._spelt("trimmed", text=text)
+        if feature.style == "comma":  # The dot of 1.234 may mark thousands.
+            is_text = self._spelt("is_text", x=column, text=text)
+            read = f"CASE WHEN {trimmed} LIKE '%.___' AND {is_text}{BREAK}THEN NULL ELSE {read} END"
+        when = f"{trimmed} NOT IN ({', '.join(map(self.literal, plain_gaps(feature)))})"
+        message, kind = self.literal(refusal(feature)), self.target["types"][feature.kind]
+        error = self._spelt("refuse", when=when, read=read, message=message, text=text, type=kind)
+        return f"COALESCE({read},{BREAK}{error})"
 
     def _spelt(self, pattern: str, **parts: str) -> str:
         return str(self.target["read"][pattern].strip().replace("\n", BREAK).format(**parts))

@@ -35,27 +35,37 @@ def fold_around(tree: Tree, schema: Schema, rules: Array) -> Folded:
 
 
 def _folded(tree: Tree, schema: Schema, opened: NDArray[np.bool_]) -> Folded:
-    count, shut = len(tree.end), np.flatnonzero(~opened)
-    covers = np.bincount(shut + 1, minlength=count + 1) - np.bincount(tree.end[shut], minlength=count + 1)
-    visible = np.cumsum(covers)[:-1] == 0
-    nodes, place = np.flatnonzero(visible), np.append(0, np.cumsum(visible))
-    end, tests = place[tree.end[nodes]], np.diff(tree.test_start)
-    leaves_before = np.append(0, np.cumsum(tree.is_leaf))
-    first = leaves_before[nodes[end == np.arange(1, len(nodes) + 1)]]
+    visible = _under_open_decisions(tree, opened)
+    nodes, tests = np.flatnonzero(visible), np.diff(tree.test_start)
+    end = offsets(visible)[tree.end[nodes]]
+    new_leaves = nodes[end == np.arange(1, len(nodes) + 1)]
+    first = offsets(tree.is_leaf)[new_leaves]
     part = Tree(
         end.astype(np.int32),
-        np.append(0, np.cumsum(tests[nodes])).astype(np.int32),
+        offsets(tests[nodes]).astype(np.int32),
         _chosen(tree.conditions, visible.repeat(tests)),
         _pooled(tree.leaves, first, regression=not schema.classes),
     )
     return Folded(to_ast(part, schema), (first + 1).tolist(), np.diff(first, append=tree.n_leaves).tolist())
 
 
+def _under_open_decisions(tree: Tree, opened: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A shut node covers the nodes from the next one to its end."""
+    count, shut = len(tree.end), np.flatnonzero(~opened)
+    covers = np.bincount(shut + 1, minlength=count + 1) - np.bincount(tree.end[shut], minlength=count + 1)
+    return np.asarray(np.cumsum(covers)[:-1] == 0)
+
+
+def offsets(sizes: Array) -> NDArray[np.int64]:
+    """The sum of all that comes before each entry, and last the whole sum."""
+    return np.append(0, np.cumsum(sizes))
+
+
 def _chosen(conditions: Conditions, kept: NDArray[np.bool_]) -> Conditions:
     sizes = np.diff(conditions.code_start)
     return replace(
         conditions,
-        code_start=np.append(0, np.cumsum(sizes[kept])).astype(np.int32),
+        code_start=offsets(sizes[kept]).astype(np.int32),
         codes=conditions.codes[kept.repeat(sizes)],
         **{name: getattr(conditions, name)[kept] for name in ("kind", "column", "low", "high", "or_missing")},
     )

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rulegen.rules import flat
 from rulegen.rules.ast import Column, Condition, Decision, In, Leaf, Missing, Node, Range, Term, Test, conditions_of
 from rulegen.rules.flat import Array
-from rulegen.rules.folding import fold_around
+from rulegen.rules.folding import fold_around, offsets
 from rulegen.rules.model import RuleModel
 
 
@@ -100,10 +100,10 @@ def _count_exact(tree: flat.Tree) -> int:
     decisions = np.flatnonzero(~is_leaf)
     terms = _term_numbers(tree)[tree.test_start[decisions + 1]]
     order = np.argsort(terms, kind="stable")
-    decisions, offsets = decisions[order], terms[order] * (len(is_leaf) + 1)
-    covered_until = np.maximum.accumulate(np.append(-1, offsets + tree.end[decisions]))[:-1]
-    topmost = decisions[offsets + decisions >= covered_until]
-    leaves_before = np.append(0, np.cumsum(is_leaf))
+    decisions, shifts = decisions[order], terms[order] * (len(is_leaf) + 1)
+    covered_until = np.maximum.accumulate(np.append(-1, shifts + tree.end[decisions]))[:-1]
+    topmost = decisions[shifts + decisions >= covered_until]
+    leaves_before = offsets(is_leaf)
     return int((leaves_before[tree.end[topmost]] - leaves_before[topmost]).sum())
 
 

@@ -66,9 +66,8 @@ class Domain:
     def span(self, allowed: int) -> tuple[float, float]:
         """The least and greatest number that the allowed cells stand for."""
         first, last = _lowest_bit(allowed >> 1), allowed.bit_length() - 2
-        return -math.inf if first == 0 else self.points[first], math.inf if last == len(
-            self.points
-        ) - 1 else self.points[last]
+        low = self.points[first] if first else -math.inf
+        return low, self.points[last] if last < len(self.points) - 1 else math.inf
 
 
 class Search:

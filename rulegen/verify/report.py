@@ -64,7 +64,3 @@ class Report:
         skipped = [result for result in self.results if result.status == "not checked"]
         ran = {result.target for result in self.results if result.status != "not checked"}
         return list(dict.fromkeys(result.target for result in skipped if result.target not in ran or result.on_table))
-
-    @property
-    def passed(self) -> bool:
-        return not self.wrong and not self.unchecked

@@ -7,7 +7,8 @@ from rulegen.database import connect
 from rulegen.export.targets import Settings, find_target
 from rulegen.rules.interpret import Interpreter
 from rulegen.verify.answers import Case, Judge
-from rulegen.verify.checks import comparable, fullest, runner_for
+from rulegen.verify.checks import fullest
+from rulegen.verify.runners import comparable, runner_for
 from tests.servers import skipping_if_absent
 
 LANGUAGES = ("python", "javascript", "c", "java", "go", "rust")
@@ -17,6 +18,9 @@ ENGINES = (
 )
 PLACES = (*LANGUAGES, *ENGINES, "excel")
 """Each target that can be run, as `dialect@engine` for SQL."""
+
+UNEXECUTED = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
+"""The dialects that are only parsed, each with sqlglot's name for it."""
 
 
 @contextmanager

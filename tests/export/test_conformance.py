@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pytest
 
 import rulegen
@@ -11,6 +12,7 @@ from rulegen.data import plain_rows, read_table
 from rulegen.errors import RulegenError
 from rulegen.learn.options import ALGORITHMS, CLASSIFIERS
 from rulegen.rules.ast import Decision, In, Linear, Range, Weight
+from rulegen.rules.paths import count_rules
 from rulegen.rules.schema import Feature
 from rulegen.verify.probes import make_probes
 from tests.commands import DATASETS
@@ -142,6 +144,26 @@ def test_hard_cases(request, place):
                 case_of(*hard_cases()[name], target, runner)
         chosen = [case for name, case in hard_cases().items() if name not in refused]
         assert_agreement(runner, [case_of(*case, target, runner, at) for at, case in enumerate(chosen)])
+
+
+@cache
+def large_trees():
+    rng = np.random.default_rng(0)
+    table = {f"x{at}": rng.normal(size=600) for at in range(6)}
+    table |= {f"c{at}": rng.choice(["a", "b", "c", ""], 600) for at in range(4)}
+    table["y"] = rng.choice(["no", "yes"], 600)
+    return [rulegen.fit(table, algo=algo, prune="none", min_leaf=1, max_depth=30).ast for algo in ("cart", "oblique")]
+
+
+@pytest.mark.parametrize("place", ["python", "c"])
+def test_large_trees_read_each_column_where_it_is_needed(request, place):
+    models = large_trees()
+    with running(request, place) as (target, runner):
+        cases = [
+            case_of(m, random_rows(m) + make_probes(m, 400).rows, target, runner, at) for at, m in enumerate(models)
+        ]
+        assert all(count_rules(model) > 40 for model in models) and "walk" not in "".join(c.code for c in cases)
+        assert_agreement(runner, cases)
 
 
 @pytest.mark.parametrize("place", ["portable@sqlite", "sqlite@sqlite", "duckdb@duckdb"])

@@ -13,7 +13,7 @@ from rulegen.errors import RulegenError
 from rulegen.rules.ast import Decision, In
 from rulegen.rules.schema import Feature
 from rulegen.verify.sheets import Spreadsheet
-from tests.export.conformance import PLACES, assert_agreement, case_of, running, with_limits
+from tests.export.conformance import PLACES, UNEXECUTED, assert_agreement, case_of, running, with_limits
 from tests.export.shapes import model_of, vote
 from tests.servers import skipping_if_absent
 
@@ -117,6 +117,21 @@ def test_text_in_the_training_files_style_is_an_error(request, tmp_path, place, 
         assert answers(runner, case, [str(plain), " NA", ""]) == ["high", "gap", "gap"]
         if style == "comma":
             assert answers(runner, case, [1.234]) == ["low"]
+
+
+def test_a_spreadsheet_of_helper_columns_refuses_too(request, tmp_path):
+    model = styled(tmp_path, "currency").ast
+    with running(request, "excel") as (target, runner):
+        case = case_of(replace(model, members=model.members * 200), [], target, runner)
+        assert "_check" in case.code and answers(runner, case, ["$1,200", 9800.5]) == ["#VALUE!", "high"]
+
+
+@pytest.mark.parametrize("dialect", UNEXECUTED)
+@pytest.mark.parametrize("style", ["comma", "day first"])
+def test_the_error_parses_in_dialects_that_cannot_be_run(tmp_path, dialect, style):
+    sqlglot = pytest.importorskip("sqlglot")
+    statement = sqlglot.parse_one(styled(tmp_path, style).export(dialect), UNEXECUTED[dialect])
+    assert "Convert x" in statement.find(sqlglot.exp.Coalesce).sql()
 
 
 def test_a_spreadsheet_refuses_a_percentage_that_it_holds_as_a_fraction(tmp_path):

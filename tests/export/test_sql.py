@@ -10,15 +10,15 @@ import pytest
 import rulegen
 from rulegen.errors import RulegenError
 from rulegen.export import export
-from rulegen.export.sql import Dialect, expressions
+from rulegen.export.dialects import Dialect
+from rulegen.export.sql import expressions
 from rulegen.rules.ast import Decision, In
 from rulegen.rules.interpret import Interpreter
 from rulegen.rules.schema import Feature
 from tests.commands import DATASETS
 from tests.export import shapes
+from tests.export.conformance import UNEXECUTED
 from tests.random_models import AWKWARD_VALUES, SHAPES, random_model, random_models, random_rows
-
-UNEXECUTED = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
 
 
 def ages(*values):

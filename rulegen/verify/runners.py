@@ -1,0 +1,44 @@
+"""What runs each kind of export."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+from rulegen.database import Database, connect
+from rulegen.export.targets import Target
+from rulegen.rules.interpret import Answer
+from rulegen.rules.model import RuleModel
+from rulegen.verify.answers import Case, NotChecked, Row
+from rulegen.verify.engines import Embedded, Server, Spark, spark_session
+from rulegen.verify.programs import Program
+from rulegen.verify.sheets import Spreadsheet, clear_of_boundaries
+
+
+class Runner(Protocol):
+    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
+        """The rows as they will be given to the export, and so also to the model."""
+
+    def run(self, cases: Sequence[Case]) -> list[list[Answer]]: ...
+
+
+@contextmanager
+def runner_for(target: Target, engine: str = "", database: Database | None = None) -> Iterator[Runner]:
+    """Raises NotChecked if what it needs is not there."""
+    if target["lowering"] != "sql":
+        yield Spreadsheet() if target["lowering"] == "spreadsheet" else Program(target)
+    elif engine == "spark":
+        with spark_session() as session:
+            yield Spark(session)
+    elif engine in ("sqlite", "duckdb"):
+        with connect(f"{engine}://") as scratch:
+            yield Embedded(scratch)
+    elif database and database.dialect == engine:
+        yield Server(database)
+    else:
+        raise NotChecked("give a server with --db" if engine else "rulegen cannot run this dialect")
+
+
+def comparable(model: RuleModel, runner: Runner, rows: Sequence[Row]) -> dict[int, Row]:
+    """The rows as the runner takes them, by number from 1, less any that its arithmetic is too coarse to decide."""
+    numbered = dict(enumerate(runner.adapt(model, rows), 1))
+    return clear_of_boundaries(model, numbered) if isinstance(runner, Spreadsheet) else numbered
