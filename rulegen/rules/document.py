@@ -11,7 +11,7 @@ import numpy as np
 from rulegen.errors import RulegenError
 from rulegen.files import FilePath
 from rulegen.rules.ast import Support
-from rulegen.rules.document_arrays import read_member, write_member
+from rulegen.rules.document_arrays import read_member, with_labels, write_member
 from rulegen.rules.document_json import NOT_A_MODEL, parse
 from rulegen.rules.document_outline import SUPPORT_KEYS, read_nodes, read_support, write_nodes, write_support
 from rulegen.rules.document_schema import feature_named, read_schema, write_feature
@@ -107,6 +107,8 @@ def _read_model(given: dict[str, Any]) -> RuleModel:
     else:
         listed = enumerate(fields.get("members", list), 1)
         members = [read_member(member, f"member {number}", schema) for number, member in listed]
+        if len(members) == 1 and members[0].only_class is None and not fields.raw("base", None):
+            members = [with_labels(members[0], schema)]
     base = fields.integers("base", np.int64, default=[]) if schema.classes else fields.numbers("base", default=[])
     return RuleModel(
         schema,

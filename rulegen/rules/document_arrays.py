@@ -1,5 +1,6 @@
 """A member of an ensemble in a model file: its flat arrays, column by column."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,13 @@ def read_member(given: Any, place: str, schema: Schema) -> Tree:
         _read_leaves(fields, int(np.count_nonzero(sizes == 1)), len(schema.classes), only_class is not None),
         only_class,
     )
+
+
+def with_labels(tree: Tree, schema: Schema) -> Tree:
+    """A member that is left alone answers as a single tree does, with the label of a leaf."""
+    if not schema.classes or len(tree.leaves.labels):
+        return tree
+    return replace(tree, leaves=replace(tree.leaves, labels=tree.leaves.scores.argmax(axis=1).astype(np.int32)))
 
 
 def _ranges_and_sets(kind: Array) -> tuple[Array, Array]:

@@ -51,7 +51,7 @@ def _model_checks(model: RuleModel) -> Checks:
     yield len(base) in (0, classes or 1), '"base" needs one number for each class, or one for regression'
     yield np.abs(base) <= _LARGEST_BASE if classes else np.isfinite(base), '"base" is too large'
     yield model.link != "share" or min(base, default=0) >= 0, '"base" cannot be negative when scores are shares'
-    yield min(model.importance, default=0) >= 0, "an importance is negative"
+    yield all(0 <= share <= 1 for share in model.importance), "an importance is not a share from 0 to 1"
     yield not support.counts or sum(support.counts) == support.rows, '"counts" do not add up to "rows"'
     yield (support.deviation or 0) >= 0, "a deviation is negative"
 

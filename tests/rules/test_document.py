@@ -2,11 +2,14 @@ import copy
 import json
 import random
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rulegen.data import plain_rows, read_table
 from rulegen.errors import RulegenError
+from rulegen.model import Model
 from rulegen.rules.ast import Column, Decision, Formula, In, Leaf, Linear, Range, Scores, Support
 from rulegen.rules.convert import outline_to_tree, to_tree
 from rulegen.rules.document import dump, dumps, load, loads
@@ -14,8 +17,10 @@ from rulegen.rules.interpret import Interpreter
 from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import Feature, Schema
 from rulegen.rules.validate import validate
+from tests.commands import DATASETS
 from tests.random_models import SHAPES, random_model, random_rows
 
+RELEASED = Path(__file__).parents[1] / "released"
 SCHEMA = Schema(
     (Feature("age", "number", whole=True), Feature("plan", "category", ("free", "paid"), (("FREE", 0),), ("?",))),
     Feature("churn", "category", ("no", "yes")),
@@ -116,6 +121,14 @@ def test_a_fault_in_a_members_line(old, new, message):
         loads(dumps(random_model(1, "forest")).replace(old, new, 1))
 
 
+def test_a_forest_cut_down_to_one_tree_answers_as_that_tree_twice_does():
+    document, answers = json.loads((RELEASED / "format-1" / "forest.json").read_text()), []
+    for copies in (1, 2):
+        model = Model(loads(json.dumps(document | {"members": document["members"][:1] * copies})))
+        answers.append(model.predict(DATASETS / "penguins.csv").tolist())
+    assert answers[0] == answers[1]
+
+
 def test_a_tree_thousands_deep():
     outline = [(0, None, None)]
     for depth in range(1, 5_000):
@@ -172,6 +185,7 @@ def test_deleting_every_rule_leaves_the_default():
         ('1, "predict": "no"', '7, "predict": "no"', "from 1 to 2"),
         ('"counts": {"no": 6}}', '"scores": {"no": -1}}', "negative"),
         ('"counts": {"no": 6}}', '"scores": {}}', "above zero"),
+        ('"age": 0.25', '"age": 1e308', "share from 0 to 1"),
         ('"link": "share"', '"link": "sum"', "share or softmax"),
         ('"name": "age"', '"name": "plan"', "two columns"),
         ('"customers"', '"\\ud800"', "UTF-8"),
@@ -255,6 +269,21 @@ def test_a_damaged_file_is_refused_or_is_a_sound_model(seed, rounds=120):
             found = interpreter.answer(row)
             assert not model.schema.classes or found.prediction in model.schema.classes
     assert refused > rounds / 3
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.json")), ids=lambda path: path.stem)
+def test_a_damaged_released_file_is_refused_or_predicts_as_the_interpreter_does(path, rounds=60):
+    rng, document = random.Random(path.stem), json.loads(path.read_text())
+    table = read_table(DATASETS / "penguins.csv").take(np.array([0, 3, 160, 300]))
+    for _ in range(rounds):
+        try:
+            model = loads(json.dumps(mutated(document, rng)))
+            rows = plain_rows(table, model.schema, model.used)
+        except RulegenError as error:
+            assert "\n" not in str(error)
+            continue
+        expected = [Interpreter(model).answer(row).prediction for row in rows]
+        assert Model(model).predict(table).tolist() == (expected if model.schema.classes else pytest.approx(expected))
 
 
 def test_an_ensemble_cannot_have_formulas():
