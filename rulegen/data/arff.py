@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rulegen.data.limits import MOST_SHEET_CELLS
+from rulegen.data.limits import MOST_SPARSE_CELLS
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source
 from rulegen.data.table import Syntax, Table, check_names, check_width, quoted, text_batches
@@ -70,8 +70,8 @@ def _rows(lines: Iterator[tuple[int, str]], zeros: list[str], label: str) -> Ite
                 f"Line {number:,} of {label} has {counted(len(row), 'cell')}, not {len(zeros):,}.{weighted}"
             )
         left_out += max(len(zeros) - len(line), 0)
-        if left_out > MOST_SHEET_CELLS:
-            raise RulegenError(f"{label} leaves out more zeros than the limit of {MOST_SHEET_CELLS:,}.")
+        if left_out > MOST_SPARSE_CELLS:
+            raise RulegenError(f"{label} leaves out more zeros than the limit of {MOST_SPARSE_CELLS:,}.")
         yield row
 
 

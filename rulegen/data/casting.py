@@ -7,20 +7,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulegen.data.arrow_arrays import text_array
-from rulegen.data.cells import Column, cells_of, is_arrow_text
-from rulegen.data.numbers import ZERO_LED, read_number
+from rulegen.data.cells import Column, Levels, cells_of, is_arrow_text, levels_of
+from rulegen.data.numbers import UNREADABLE, ZERO_LED, read_number
 from rulegen.data.styles import NUMBERS, doubts_points, settle
 from rulegen.data.table import Table
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import PLAIN_NUMBER
 
+STRAY_SHARE = 0.05
+"""Words in up to this share of a column's rows are strays among its numbers."""
+
 _WITH_COMMA = re.compile(r"-?[0-9]+(,[0-9]+)?")
+_LEAST_ROWS, _TOP_ROWS, _LEAST_DISTINCT = 256, 128, 24
+_NO_STRAYS = Levels([], np.empty(0, np.int8))
 
 
 class Cast(NamedTuple):
     values: Array
     gaps: list[str]
     """Those that were met."""
+    strays: Levels
+    """The rows that hold a word instead, which are few."""
     style: str
 
 
@@ -32,11 +39,12 @@ def are_plain(table: Table, sample: Collection[str], trained: str | None) -> boo
 
 
 def cast_text(table: Table, name: str, column: Column, gaps: Collection[str], trained: str | None) -> Cast | None:
-    """None unless every cell is a gap or a number with at most a decimal mark. `trained` is as for `settle`."""
-    if not is_arrow_text(column) or len(column) < 256:
+    """None unless each cell is a gap, a stray or a number with at most a decimal mark. `trained` is as for `settle`."""
+    if not is_arrow_text(column) or len(column) < _LEAST_ROWS:
         return None
-    sample = sorted({cell.strip(" ") for cell in cells_of(column, slice(128)) if cell is not None}.difference(gaps))
-    if len(sample) < 24:
+    top = {cell.strip(" ") for cell in cells_of(column, slice(_TOP_ROWS)) if cell is not None}.difference(gaps)
+    sample = sorted(filter(_is_number, top)) if len(top) >= _LEAST_DISTINCT else []
+    if len(sample) < _LEAST_DISTINCT:
         return None
     import pyarrow.compute as pc
 
@@ -44,13 +52,28 @@ def cast_text(table: Table, name: str, column: Column, gaps: Collection[str], tr
     if style and not _has_only_decimal_commas(table, name, column, sample, trained):
         return None
     pointed = pc.replace_substring(column, ",", ".") if style else column
-    values = _cast(pointed)
-    if values is not None and (column.null_count or not np.isnan(values).any()):
-        return Cast(values, [], style)
+    if (values := _cast(pointed)) is not None:
+        return Cast(values, [], _NO_STRAYS, style)
     trimmed = pc.ascii_trim(pointed, " ")
-    is_gap = pc.is_in(trimmed, text_array(sorted(gaps)))
-    values = _cast(pc.if_else(is_gap, None, trimmed))
-    return None if values is None else Cast(values, column.filter(is_gap).unique().to_pylist(), style)
+    is_gap = pc.is_in(pc.ascii_trim(column, " ") if style else trimmed, text_array(sorted(gaps)))
+    present, met = pc.if_else(is_gap, None, trimmed), column.filter(is_gap).unique().to_pylist()
+    if (values := _cast(present)) is not None:
+        return Cast(values, met, _NO_STRAYS, style)
+    is_number = pc.match_substring_regex(present, f"^{PLAIN_NUMBER.pattern}$", ignore_case=True)
+    strays = _strays(column.filter(pc.invert(is_number)), len(column) - present.null_count)
+    values = None if strays is None else _cast(pc.if_else(is_number, present, None))
+    return None if strays is None or values is None else Cast(values, met, strays, style)
+
+
+def _is_number(text: str) -> bool:
+    return read_number(text) != UNREADABLE
+
+
+def _strays(others: Column, rows: int) -> Levels | None:
+    """None if the cells are too many to be surely strays, or some need a closer look, as `$5` and a tab do."""
+    if len(others) > STRAY_SHARE * rows or 2 * len((levels := levels_of(others)).cells) > _LEAST_DISTINCT:
+        return None
+    return None if any(_is_number(cell) or cell != cell.strip() for cell in levels.cells) else levels
 
 
 def has_zero_led(column: Column) -> bool:
@@ -76,6 +99,14 @@ def _cast(column: Any) -> Array | None:
     import pyarrow as pa
 
     try:
-        return np.asarray(column.cast(pa.float64()).to_numpy())
+        numbers = column.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
+    return None if spells_nan(numbers) else np.asarray(numbers.to_numpy())
+
+
+def spells_nan(numbers: Any) -> bool:
+    """Whether Arrow has read some text as NaN. That is no number, and its spelling is worth keeping."""
+    import pyarrow.compute as pc
+
+    return bool(pc.any(pc.is_nan(numbers)).as_py())

@@ -16,7 +16,7 @@ from rulegen.rules.flat import Array
 from rulegen.rules.schema import ISO_DATE, Feature, Value, read_cell, text_of
 
 _WORD = re.compile(r"(?<!\w)[^\W\d_]{3}|^(?:no|ok|on|ja|s[ií]|да)$")
-_CODE = re.compile(r"\S*[0-9]\S*")
+_CODE = re.compile(r"[^\s0-9]*+[0-9]\S*+")
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0+)?")
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---")
 _BOOLEANS = {"true": True, "false": False}

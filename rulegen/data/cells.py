@@ -109,7 +109,20 @@ def cells_of(column: Column, rows: slice = slice(None)) -> list[Any]:
         return column[rows]
     if isinstance(column, Levels):
         return [column.cells[code] if code >= 0 else None for code in column.codes[rows].tolist()]
-    return list(column[rows].tolist() if isinstance(column, np.ndarray) else column[rows].to_pylist())
+    if isinstance(column, np.ndarray):
+        return list(column[rows].tolist())
+    try:
+        return list(column[rows].to_pylist())
+    except OverflowError:
+        return list(map(_within_calendar, column[rows]))
+
+
+def _within_calendar(scalar: Any) -> Any:
+    """None for a date beyond Python's years, as a database's `infinity` is."""
+    try:
+        return scalar.as_py()
+    except OverflowError:
+        return None
 
 
 def numbers_of(column: Column) -> Array | None:
@@ -247,7 +260,7 @@ def _arrow_levels(column: Any) -> Levels:
         return Levels(list(map(chr, letters.cells)), letters.codes)
     if is_arrow_text(column) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return _dictionary_levels(column.dictionary_encode())
-    return _list_levels(column.to_pylist())
+    return _list_levels(cells_of(column))
 
 
 def _are_letters(texts: Any) -> bool:
@@ -259,7 +272,7 @@ def _are_letters(texts: Any) -> bool:
 def _dictionary_levels(column: Any) -> Levels:
     if not len(column):
         return Levels([], np.empty(0, np.int8))
-    cells = column.chunks[-1].dictionary.to_pylist()
+    cells = cells_of(column.chunks[-1].dictionary)
     parts = [
         chunk.indices.cast("int32").fill_null(-1) if chunk.null_count else chunk.indices for chunk in column.chunks
     ]

@@ -115,7 +115,7 @@ def _encode(table: Table, name: str, column: Column, feature: Feature, surprises
     markers = table.syntax.options.na
     if markers:
         feature = replace(feature, missing=(*feature.missing, *markers))
-    if feature.kind == "number" and (numbers := _plain_numbers(table, name, column, feature)) is not None:
+    if feature.kind == "number" and (numbers := _plain_numbers(table, name, column, feature, surprises)) is not None:
         return without_marked(numbers, feature.missing_numbers)
     if len(column) == 1 and table.syntax.in_memory and not feature.style and isinstance(column, list):
         levels = Levels([plain(column[0])], np.zeros(1, np.int8))
@@ -133,18 +133,17 @@ def _encode(table: Table, name: str, column: Column, feature: Feature, surprises
         return levels.recode(codes)
     values = [_number(read_cell(feature, cell)) for cell in levels.cells]
     if None in values:
-        gaps = Gaps(feature.missing)
-        strays = [
-            value is None and _is_stray(feature, cell, gaps) for cell, value in zip(levels.cells, values, strict=True)
-        ]
-        surprises.count(feature, levels, strays)
+        _count_strays(surprises, feature, levels, values)
     return levels.spread(np.array(values, np.float64), np.nan, np.float64)
 
 
-def _plain_numbers(table: Table, name: str, column: Column, feature: Feature) -> Array | None:
-    numbers = numbers_of(column)
-    cast = cast_text(table, name, column, NO_NUMBER, feature.style) if numbers is None else None
-    return numbers if cast is None else cast.values
+def _plain_numbers(table: Table, name: str, column: Column, feature: Feature, surprises: Surprises) -> Array | None:
+    if (numbers := numbers_of(column)) is not None:
+        return numbers
+    if (cast := cast_text(table, name, column, NO_NUMBER, feature.style)) is None:
+        return None
+    _count_strays(surprises, feature, cast.strays, [None] * len(cast.strays.cells))
+    return cast.values
 
 
 def _code(feature: Feature, cell: Any) -> int:
@@ -156,8 +155,14 @@ def _number(value: Any) -> float | None:
     return (value - EPOCH).days if isinstance(value, date) else value
 
 
-def _is_stray(feature: Feature, cell: Any, gaps: Gaps) -> bool:
-    return not gaps.among_numbers(cell) and read_cell(Feature(feature.name, feature.kind), cell) is None
+def _count_strays(surprises: Surprises, feature: Feature, levels: Levels, values: Sequence[float | None]) -> None:
+    """Counts the cells that have no value, though nothing marks them as gaps."""
+    gaps, unmarked = Gaps(feature.missing), Feature(feature.name, feature.kind)
+    strays = [
+        value is None and not gaps.among_numbers(cell) and read_cell(unmarked, cell) is None
+        for cell, value in zip(levels.cells, values, strict=True)
+    ]
+    surprises.count(feature, levels, strays)
 
 
 def _resolved(table: Table, name: str, levels: Levels, feature: Feature) -> Levels:

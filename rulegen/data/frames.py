@@ -1,5 +1,6 @@
 """Tables that are already in memory: pandas and Polars frames, Arrow tables, dicts and arrays."""
 
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from rulegen.data.cells import Column, Levels, plain
-from rulegen.data.limits import MOST_SHEET_CELLS
+from rulegen.data.limits import MOST_SPARSE_CELLS
 from rulegen.data.options import DataOptions
 from rulegen.data.table import Syntax, Table, check_names, check_width, numbered_name
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import Schema
 
 _SOURCE = "the table"
+_UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__")
 
 
 def memory_table(source: Any, options: DataOptions, schema: Schema | None) -> Table:
@@ -44,16 +46,33 @@ def memory_table(source: Any, options: DataOptions, schema: Schema | None) -> Ta
 
 def arrow_table(table: Any, syntax: Syntax) -> Table:
     names = check_names(table.column_names, _SOURCE)
-    return Table(names, [_arrow_column(column) for column in table.columns], table.num_rows, syntax)
+    columns = [_arrow_column(column) for column in table.columns]
+    # pandas saves a frame's index after its columns, where it would be taken for the target.
+    unnamed = list(filter(_UNNAMED_INDEX.fullmatch, names))
+    index = [*unnamed, *_saved_index(table.schema)]
+    target = next((name for name in reversed(names) if name not in index), None) if index else None
+    return Table(names, columns, table.num_rows, syntax, target=target, declared=dict.fromkeys(unnamed, "ignore"))
+
+
+def _saved_index(schema: Any) -> list[str]:
+    try:
+        return [name for name in schema.pandas_metadata["index_columns"] if isinstance(name, str)]
+    except (ValueError, TypeError, KeyError, RecursionError):  # Not from pandas, or damaged.
+        return []
 
 
 def records_table(records: Sequence[Mapping[Any, Any]], syntax: Syntax, keys: Iterable[Any] | None = None) -> Table:
     """Rows given as mappings. A key that a row lacks is a gap."""
-    keys = list(dict.fromkeys(chain.from_iterable(records)) if keys is None else keys)
+    keys = list(keys_of(records) if keys is None else keys)
     names = check_names(list(map(str, keys)), _SOURCE)
-    if len(keys) * len(records) > MOST_SHEET_CELLS + 2 * sum(map(len, records)):
+    if len(keys) * len(records) > MOST_SPARSE_CELLS + 2 * sum(map(len, records)):
         raise RulegenError(f"The rows have {len(keys):,} different keys and share few of them, so they are no table.")
     return Table(names, [[record.get(key) for record in records] for key in keys], len(records), syntax)
+
+
+def keys_of(records: Sequence[Mapping[Any, Any]]) -> dict[Any, None]:
+    """In the order of the fullest row, or a key that the first row lacks would come last and be the default target."""
+    return dict.fromkeys(chain(max(records, key=len, default=()), chain.from_iterable(records)))
 
 
 def as_column(values: Any) -> Column:

@@ -10,7 +10,7 @@ import numpy as np
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import PLAIN_NUMBER, is_null, text_of
 
-_WORDS = ("NA", "N/A", "N.A.", "NaN", "NaT", "<NA>", "None", "null", "\\N", ".")
+_WORDS = ("NA", "N/A", "N.A.", "NaN", "-NaN", "NaT", "<NA>", "None", "null", "\\N", ".")
 _DASHES = ("-", "--", "\u2013", "\u2014")
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV", "#WERT!", "#ZAHL!")
 

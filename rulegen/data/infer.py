@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.data.casting import cast_text, has_zero_led
+from rulegen.data.casting import STRAY_SHARE, cast_text, has_zero_led
 from rulegen.data.categories import categorise
 from rulegen.data.cells import Column, Levels, levels_of, numbers_of
 from rulegen.data.dates import without_times
@@ -25,7 +25,6 @@ from rulegen.rules.wording import counted
 
 _PROBE = 200
 _FEW_STRAYS = 5
-_STRAY_SHARE = 0.05
 _FEW_CODES = 10
 _EXACT_BELOW = 2.0**53
 _DIGITS = re.compile(r"-?[0-9]+")
@@ -87,20 +86,20 @@ def _inferred(table: Table, name: str, column: Column, gaps: Gaps, wanted: str, 
 
 def _plain_numbers(table: Table, name: str, column: Column, gaps: Gaps, forced: bool) -> Typed | None:
     """A column whose cells need not be looked at one by one."""
-    values, seen, style = numbers_of(column), list[str](), ""
-    is_text = values is None
-    if values is None:
-        cast = cast_text(table, name, column, NO_NUMBER | gaps.texts, None)
-        if cast is None:
-            return None
-        values, seen, style = cast
-    values = without_marked(values, gaps.numbers)
-    whole = (isinstance(column, np.ndarray) and column.dtype.kind in "iu") or _is_whole(values)
-    if is_text and whole and not forced and has_zero_led(column):
+    if (values := numbers_of(column)) is not None:
+        values = without_marked(values, gaps.numbers)
+        whole = (isinstance(column, np.ndarray) and column.dtype.kind in "iu") or _is_whole(values)
+        return Typed(Feature(name, "number", missing=gaps.listing([], table.syntax.padded), whole=whole), values)
+    if (cast := cast_text(table, name, column, NO_NUMBER | gaps.texts, None)) is None:
         return None
-    return Typed(
-        Feature(name, "number", missing=gaps.listing(seen, table.syntax.padded), whole=whole, style=style), values
+    values = without_marked(cast.values, gaps.numbers)
+    whole = _is_whole(values)
+    if whole and not forced and has_zero_led(column):
+        return None
+    feature = Feature(
+        name, "number", missing=gaps.listing(cast.gaps, table.syntax.padded), whole=whole, style=cast.style
     )
+    return Typed(feature, values, _stray_note(feature, cast.strays, np.ones(len(cast.strays.cells), bool)))
 
 
 def _is_whole(values: Array) -> bool:
@@ -129,7 +128,7 @@ def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Nota
     readings = [UNREADABLE if gap else _reading(notation, cell) for cell, gap in zip(cells, is_gap, strict=True)]
     readable = np.array([both != UNREADABLE for both in readings], bool)
     if not forced:
-        if notation is NUMBERS and any(map(is_zero_led, cells)) and not any((both[0] or 0) % 1 for both in readings):
+        if notation is NUMBERS and any(map(is_zero_led, cells)) and not any(map(_has_fraction, readings)):
             return f"{name} has leading zeros, so it is read as codes; --numeric reads it as numbers."
         objection = _objection(name, levels, notation, readable, ~readable & ~np.array(is_gap, bool))
         if objection is not None:
@@ -158,11 +157,20 @@ def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Nota
         whole=_is_whole(numbers),
         style="" if not dressed else notation.styles[style] if settled else "written",
     )
-    note = ""
-    if strays.any():
-        what = f"{counted(int(levels.counts()[strays].sum()), 'other cell')} ({_examples(cells, strays)})"
-        note = f"{name} is read as {feature.kind}s, with {what} as missing; --categorical keeps them all as categories."
-    return Typed(feature, levels.spread(numbers, np.nan, np.float64), note)
+    return Typed(feature, levels.spread(numbers, np.nan, np.float64), _stray_note(feature, levels, strays))
+
+
+def _has_fraction(readings: Readings) -> bool:
+    with_point, with_comma = readings
+    return bool((with_point or with_comma or 0) % 1)
+
+
+def _stray_note(feature: Feature, levels: Levels, strays: Array) -> str:
+    if not strays.any():
+        return ""
+    what = f"{counted(int(levels.counts()[strays].sum()), 'other cell')} ({_examples(levels.cells, strays)})"
+    remedy = "--categorical keeps them all as categories"
+    return f"{feature.name} is read as {feature.kind}s, with {what} as missing; {remedy}."
 
 
 def _check_units(name: str, cells: Sequence[Any], numbers: Array, units: set[str]) -> None:
@@ -195,7 +203,7 @@ def _objection(name: str, levels: Levels, notation: Notation, readable: Array, s
         return None
     counts = levels.counts()
     rows, stray_rows = int(counts[readable].sum()), int(counts[strays].sum())
-    rare = stray_rows <= _STRAY_SHARE * (rows + stray_rows)
+    rare = stray_rows <= STRAY_SHARE * (rows + stray_rows)
     # Such as 2, 4 and "more", where the word is one more step on a short scale.
     scale = notation is NUMBERS and distinct <= _FEW_CODES and rows >= 3 * distinct and not rare
     if not scale and distinct >= 2 * stray_count and (rare or stray_count <= _FEW_STRAYS):

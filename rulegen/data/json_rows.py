@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
-from rulegen.data.frames import records_table
+from rulegen.data.frames import keys_of, records_table
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source
 from rulegen.data.table import BATCH_CELLS, Syntax, Table, check_width
@@ -23,7 +23,7 @@ def read_json(source: Source, text: Text, options: DataOptions) -> Iterator[Tabl
     batch = list(islice(records, 1_000))
     size = BATCH_CELLS // max([1, *map(len, batch)]) + 1
     batch += islice(records, size)
-    keys = dict.fromkeys(chain.from_iterable(batch))
+    keys = keys_of(batch)
     if len(batch) > size:  # Every batch must have the same columns, and a key may first appear on any line.
         with open_text(source, options.encoding) as again:
             for record in _records(source, again):

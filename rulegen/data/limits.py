@@ -6,5 +6,5 @@ LONGEST_CELL = 1_000_000
 """Characters in one cell of a text file."""
 LONGEST_LINE = 64 << 20
 """Bytes in one line of a text file."""
-MOST_SHEET_CELLS = 100_000_000
-"""Rows times columns of a worksheet, or cells of a sparse file once its gaps are filled in."""
+MOST_SPARSE_CELLS = 100_000_000
+"""Cells that a sparse table leaves out, and that reading fills in."""

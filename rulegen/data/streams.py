@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from rulegen.data.table import one_line
 from rulegen.errors import RulegenError, did_you_mean
@@ -87,12 +87,8 @@ def unpacked(source: Source) -> Iterator[Any]:
 
     try:
         if packing == "zip":
-            with zipfile.ZipFile(source.path) as archive:
-                members = [item for item in archive.infolist() if item.file_size and "__MACOSX" not in item.filename]
-                if len(members) != 1 or members[0].flag_bits & 1:
-                    raise RulegenError(f"{source.label} must hold just one file, with no password. Unpack it first.")
-                with archive.open(members[0]) as member:
-                    yield member
+            with _only_member(source) as member:
+                yield member
         elif packing == "xz":
             with lzma.open(source.path) as stream:
                 yield stream
@@ -100,4 +96,17 @@ def unpacked(source: Source) -> Iterator[Any]:
             with io.BufferedReader(pa.input_stream(source.path, compression=packing)) as buffered:
                 yield buffered
     except (zipfile.BadZipFile, lzma.LZMAError, NotImplementedError) as error:
-        raise RulegenError(f"Cannot unpack {source.label}: {error}.") from None
+        raise RulegenError(f"Cannot unpack {source.label}: {one_line(error)}.") from None
+
+
+def _only_member(source: Source) -> IO[bytes]:
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(source.path) as archive:  # The member keeps the file open.
+            members = [item for item in archive.infolist() if item.file_size and "__MACOSX" not in item.filename]
+            if len(members) != 1 or members[0].flag_bits & 1:
+                raise RulegenError(f"{source.label} must hold just one file, with no password. Unpack it first.")
+            return archive.open(members[0])
+    except UnicodeError:
+        raise zipfile.BadZipFile("a name in it is damaged") from None

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
+
 from rulegen.data.cells import cells_of
 from rulegen.data.dates import read_date
 from rulegen.data.numbers import UNREADABLE, Readings, read_number
@@ -125,4 +127,7 @@ def _has_decimal_commas(table: Table) -> bool:
 def _top_texts(table: Table) -> Iterator[list[str]]:
     top = slice(20 + _EVIDENCE_CELLS // len(table.names))
     for column in table.columns:
-        yield list({cell.strip() for cell in cells_of(column, top) if isinstance(cell, str)})
+        cells = cells_of(column, top)
+        if isinstance(column, np.ndarray) and not table.syntax.typed:  # Text that the parser has read as numbers.
+            cells = list(map(str, cells))
+        yield list({cell.strip() for cell in cells if isinstance(cell, str)})

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rulegen.data.blocks import parse_regular
-from rulegen.data.casting import are_plain
+from rulegen.data.casting import are_plain, spells_nan
 from rulegen.data.cells import Column, Levels, code_type, joined, levels_of, numbers_of, text_columns
 from rulegen.data.dialects import Dialect
 from rulegen.data.limits import LONGEST_LINE
@@ -92,6 +92,8 @@ def _cuts(path: str, start: int, step: int) -> list[int]:
 
 
 def _shrunk(form: Form, column: Column) -> Any:
+    if form == "numbers" and spells_nan(column):
+        raise _IrregularError
     return levels_of(column) if form == "levels" else column
 
 

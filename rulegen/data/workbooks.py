@@ -1,6 +1,5 @@
 """Reads one sheet of an Excel or OpenDocument workbook."""
 
-import re
 import zipfile
 from collections.abc import Iterator
 from datetime import datetime, time
@@ -8,7 +7,6 @@ from typing import Any
 
 from rulegen.data.filler import tidied
 from rulegen.data.layout import TOP_ROWS, find_layout, without_spare
-from rulegen.data.limits import MOST_SHEET_CELLS
 from rulegen.data.options import DataOptions
 from rulegen.data.streams import Source
 from rulegen.data.table import Syntax, Table, listed, one_line
@@ -17,8 +15,6 @@ from rulegen.rules.schema import Schema, text_of
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_FILLED_CELL = re.compile(rb'<c r="[A-Z]+([0-9]{1,9})"[^>/]*>')
-_WIDE_CELL = re.compile(rb'<c r="([A-Z]{2,3})[0-9]+"[^>/]*>')
 
 
 def is_workbook(source: Source) -> bool:
@@ -35,10 +31,10 @@ def read_workbook(source: Source, options: DataOptions, schema: Schema | None) -
     from python_calamine import CalamineError
 
     try:
-        _check_extent(source)
         grid, notes = _grid(source, options.sheet, from_first_row=options.skip is not None)
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
-        raise RulegenError(f"Cannot read the workbook {source.label}: {one_line(error)}.") from None
+    except CalamineError as error:
+        remedy = " Delete any stray cell far from the table." if "limit" in str(error) else ""
+        raise RulegenError(f"Cannot read the workbook {source.label}: {one_line(error)}.{remedy}") from None
     del grid[: options.skip or 0]
     layout = find_layout([[text_of(cell) for cell in row] for row in grid[:TOP_ROWS]], options, schema, source.label)
     rows = grid[layout.first_row :]
@@ -71,28 +67,6 @@ def _grid(source: Source, wanted: str | None, from_first_row: bool) -> tuple[lis
         others = [repr(sheet.name) for sheet in filled if sheet is not chosen]
         notes = (f"Read sheet {chosen.name!r}, the largest; --sheet reads {listed(others)}.",) if others else ()
         return chosen.to_python(skip_empty_area=not from_first_row), notes
-
-
-def _check_extent(source: Source) -> None:
-    """The library fills the rectangle round a sheet's cells, and aborts the process if one far cell makes it huge."""
-    if not zipfile.is_zipfile(source.path):
-        return
-    with zipfile.ZipFile(source.path) as archive:
-        for part in (
-            name for name in archive.namelist() if name.startswith("xl/worksheets/") and name.endswith(".xml")
-        ):
-            rows = columns = 0
-            with archive.open(part) as stream:
-                while text := stream.read(1 << 22):
-                    rows = max([rows, *map(int, _FILLED_CELL.findall(text, text.rfind(b"</c>") - 40_000))])
-                    columns = max([columns, *map(_column_number, set(_WIDE_CELL.findall(text)))])
-            if rows * columns > MOST_SHEET_CELLS:
-                size = f"{rows:,} rows by {columns:,} columns; the limit is {MOST_SHEET_CELLS:,} cells"
-                raise RulegenError(f"A sheet of {source.label} spans {size}. Delete any stray cell far from the table.")
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _as_shown(cell: Any) -> Any:

@@ -1,5 +1,7 @@
+import io
 import json
 import random
+import zipfile
 from datetime import date, datetime
 
 import openpyxl
@@ -38,6 +40,13 @@ DATA = "39, 1, 1, a\\,b, <=50K\n50, 2, 3, ?, >50K | rich\n41, 3, 1, St.Ann, >50K
 @pytest.fixture
 def clean(tmp_path):
     return prepared(saved(tmp_path, csv_text()))
+
+
+def misnamed_archive(name):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(name), "a,b")
+    return buffer.getvalue().replace("é".encode(), b"\xff\xff")
 
 
 def workbook(path, **sheets):
@@ -94,6 +103,27 @@ def test_typed_files(tmp_path, clean):
         assert_same_data(prepared(path), clean)
 
 
+def test_the_index_that_pandas_saves_is_not_the_target(tmp_path):
+    frame = pd.DataFrame({"key": [7, 5, 9], "x": [1, 2, 4], "y": list("aba")})
+    for indexed, features in ((frame.iloc[[2, 0, 1]], ["key", "x"]), (frame.set_index("key"), ["x", "key"])):
+        indexed.to_parquet(tmp_path / "t.parquet")
+        for source in (tmp_path / "t.parquet", pa.Table.from_pandas(indexed)):
+            schema = prepared(source).schema
+            assert (schema.target.name, list(schema.positions)) == ("y", features)
+
+
+def test_a_date_beyond_the_calendar_is_missing(tmp_path):
+    days = pa.array([1, 2**31 - 1, 3], pa.int32()).cast(pa.date32())
+    pq.write_table(pa.table({"day": days, "n": ["1.234", "2.345", "3.456"], "y": list("aba")}), tmp_path / "t.parquet")
+    assert values(prepared(tmp_path / "t.parquet"), "day") == [1, None, 3]
+
+
+def test_a_gap_in_the_first_row_does_not_change_the_target(tmp_path):
+    records = [{"b": 1, "y": "p"}, {"a": 1, "b": 2, "y": "q"}]
+    for source in (records, saved(tmp_path, "\n".join(map(json.dumps, records)), "t.jsonl")):
+        assert read_table(source).names == ("a", "b", "y")
+
+
 def test_a_key_that_first_appears_late_is_in_every_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(json_rows, "BATCH_CELLS", 100)
     batches = list(read_batches(saved(tmp_path, '{"a": 1}\n' * 1_500 + '{"a": 2, "b": 3}', "t.jsonl")))
@@ -118,7 +148,7 @@ def test_a_far_stray_cell_is_refused_before_it_fills_memory(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = "x"
     book.save(tmp_path / "t.xlsx")
-    with pytest.raises(RulegenError, match="1,048,576 rows by 16,384 columns"):
+    with pytest.raises(RulegenError, match=r"limit.*stray cell"):
         read_table(tmp_path / "t.xlsx")
 
 
@@ -163,6 +193,8 @@ def test_a_model_from_a_headerless_file_scores_its_test_file(tmp_path, train_nam
         ("t.jsonl", '{"a": ' + "[" * 99_999, "nests too deep"),
         ("t.parquet", b"PAR1\x15 and no more", "damaged"),
         ("t.xlsx", b"PK\x03\x04 and no more", "workbook"),
+        ("t.zip", misnamed_archive("é.csv"), "Cannot unpack"),
+        ("t.ods", misnamed_archive("é.xml"), "workbook"),
         ("t.names", NAMES, "no .data file"),
     ],
     ids=lambda text: str(text[:20]),

@@ -270,3 +270,7 @@ def test_durations_are_never_taken_for_categories():
     assert dict(prepared(frame).schema.set_aside)["wait"].startswith("durations")
     with pytest.raises(RulegenError, match="'wait' holds durations"):
         prepared(frame, triage=False)
+
+
+def test_a_long_cell_of_digits_takes_no_quadratic_time():
+    assert prepared({"c": ["abc" + "1" * 900_000 + " x", "q", "Q"], "y": [0, 1, 0]}).columns[0].tolist() == [1, 2, 0]

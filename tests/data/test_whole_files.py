@@ -1,11 +1,12 @@
 import csv
 import gzip
 import random
+import re
 
 import numpy as np
 import pytest
 
-from rulegen.data import DataOptions, Levels, delimited, prepare, read_batches, read_table, whole_files
+from rulegen.data import DataOptions, Levels, delimited, encode, prepare, read_batches, read_table, whole_files
 from rulegen.errors import RulegenError
 from tests.tables import assert_same_data, prepared, saved, values
 
@@ -56,18 +57,45 @@ def test_codes_asked_for_keep_their_text(tmp_path):
     assert prepared(path, categorical="v").schema.feature("v").values == ("1.1", "1.10")
 
 
+def outcome(path):
+    try:
+        dataset = prepare(read_table(path), DataOptions())
+        again = encode(read_table(path, schema=dataset.schema), dataset.schema, range(len(dataset.columns)))
+    except RulegenError as error:
+        return re.sub(r"Line [0-9,]+", "", str(error))  # A lone carriage return is a line only to the `csv` module.
+    arrays = [column.tolist() for column in (dataset.y, *dataset.columns, *again.columns)]
+    return dataset.schema, dataset.notes, again.notes, repr(arrays)
+
+
+def assert_read_alike(path, monkeypatch):
+    """By threads in parts, by Arrow in blocks, and by the `csv` module."""
+    in_parts = outcome(path)
+    monkeypatch.setattr(whole_files, "WHOLE_BYTES", 1 << 30)
+    by_csv = outcome(path)
+    for name, size in (("HEAD_BYTES", 8_000), ("BLOCK_BYTES", 2_000), ("SMALL_BYTES", 0)):
+        monkeypatch.setattr(delimited, name, size)
+    assert in_parts == by_csv == outcome(path)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    ["", "NaN", "-nan", "nan(1)", "inf", "oops", "<1", "\t1", "007", "0x10", "$5", "5%", '"1,234"', '"a\nb"', "1e999"],
+)
+@pytest.mark.parametrize(("column", "mark"), [(0, "."), (1, "."), (0, ",")])
+def test_an_odd_cell_is_read_alike_on_every_path(tmp_path, monkeypatch, odd, column, mark):
+    rng = random.Random(odd)
+    rows = [
+        [f"{rng.random() * 99:.2f}".replace(".", mark), str(rng.randrange(9_999)), rng.choice("YN")] for _ in range(900)
+    ]
+    rows[700][column] = odd
+    assert_read_alike(saved(tmp_path, "\n".join(map(";".join, [["x", "n", "y"], *rows]))), monkeypatch)
+
+
 @pytest.mark.parametrize("seed", range(30))
-def test_damaged_lines_are_read_as_in_batches(tmp_path, seed):
+def test_damaged_lines_are_read_alike_on_every_path(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
-    content = bytearray(("a,b,c\n" + 'word,"q",7\n' * 900).encode())
+    content = bytearray(("c,b,a\n" + '7,"q",word\n' * 2_000).encode())
     for _ in range(rng.randint(1, 2)):
         start = rng.randrange(3_000, len(content))
         content[start : start + rng.choice([0, 1, 9_000])] = rng.choice([b'"', b",", b"\n", b"", b"\0", b"\r", b'""'])
-    path, outcomes = saved(tmp_path, bytes(content)), []
-    for read in (read_table, lambda path: next(read_batches(path))):
-        try:
-            dataset = prepare(read(path), DataOptions(target="a"))
-            outcomes.append((dataset.schema, dataset.y.tolist(), repr([column.tolist() for column in dataset.columns])))
-        except RulegenError as error:
-            outcomes.append(str(error))
-    assert outcomes[0] == outcomes[1]
+    assert_read_alike(saved(tmp_path, bytes(content)), monkeypatch)
