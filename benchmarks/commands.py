@@ -1,5 +1,6 @@
 """The commands as whole processes, beside pandas and scikit-learn and on unusual shapes; and one row at a time."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -117,7 +118,9 @@ def _every_command(shape, data, folder, *options):
 
 def _cost(*arguments):
     """Of one run of Python with these arguments."""
-    done = subprocess.run([sys.executable, "-c", MEASURE, *map(str, arguments)], check=True, stdout=subprocess.PIPE)
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed copy has bytecode, as the peers do.
+    command = [sys.executable, "-c", MEASURE, *map(str, arguments)]
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment)
     return Cost(*map(float, done.stdout.split()))
 
 

@@ -116,7 +116,7 @@ class Model:
             return warehouse.predict(self.ast, data, proba=True)
         _, encoded = self._read(data, reading)
         answers = self.predictor.predict(encoded.columns, encoded.rows, jobs, proba=True)
-        return _frame(answers.probabilities, self.classes, data)
+        return _frame(answers.probabilities, self._class_index.view(), data)
 
     def predict_rule(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Array:
         """The id of the rule that decides each row."""
@@ -193,6 +193,14 @@ class Model:
         return Predictor(self.ast)
 
     @cached_property
+    def _class_index(self) -> "pd.Index[Any]":
+        """Making it takes longer than predicting a row."""
+        import pandas as pd
+
+        index: pd.Index[Any] = pd.Index(list(self.classes))
+        return index
+
+    @cached_property
     def _walker(self) -> RowWalker:
         return RowWalker(self.ast)
 
@@ -253,8 +261,8 @@ def _series(values: dict[str, float]) -> "pd.Series[float]":
     return pd.Series(values, dtype=float, name="importance")
 
 
-def _frame(values: Array | None, columns: Iterable[Any], source: Any) -> "pd.DataFrame":
+def _frame(values: Array | None, columns: "list[str] | pd.Index[Any]", source: Any) -> "pd.DataFrame":
     """With the index of `source`, if that is a frame, so that the two line up."""
     import pandas as pd
 
-    return pd.DataFrame(values, source.index if isinstance(source, pd.DataFrame) else None, list(columns), copy=False)
+    return pd.DataFrame(values, source.index if isinstance(source, pd.DataFrame) else None, columns, copy=False)

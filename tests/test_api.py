@@ -72,6 +72,15 @@ def test_a_rules_figures_are_plain_counts_even_under_class_weights():
     assert (rule.prediction, rule.rows, rule.precision, rule.recall, rule.lift) == ("fraud", 40, 0.2, 0.8, 4)
 
 
+@pytest.mark.parametrize("algo", ["forest", "extra-trees", "boost"])
+def test_an_ensemble_tells_its_training_rows_from_as_many_others_of_the_same_classes(algo):
+    penguins = pd.read_csv(DATASETS / "penguins.csv").sort_values("species", kind="stable")
+    training, others = penguins[::2], penguins[1::2]
+    assert training.species.tolist() == others.species.tolist()
+    model = rulegen.fit(training, "species", algo=algo, trees=10)
+    assert model.evaluate(training).on_training_rows and not model.evaluate(others).on_training_rows
+
+
 def test_unseen_values_and_rows_without_a_target_warn_at_the_callers_line(buys):
     with pytest.warns(DataWarning, match="Age: 1 row with a value unseen") as caught:
         buys.predict(YOUTH | {"Age": "Infant"})

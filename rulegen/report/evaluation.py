@@ -20,6 +20,7 @@ _LEAST_DROP = 0.05
 """On many rows any change is significant, so a rule must also have lost this much precision."""
 _LEAST_SHIFT = 0.2
 """The same for regression, in standard deviations of the target."""
+_MEMBERS_CHECKED = 10
 _FIGURES = ("rows", "accuracy", "balanced_accuracy", "auc", "baseline", "per_class", "r2", "mae", "rmse")
 
 
@@ -57,6 +58,8 @@ class Evaluation:
     tally: Tally | None = None
     """None for an ensemble, where no one rule decides."""
     notes: tuple[str, ...] = ()
+    could_be_training: bool = True
+    """False if an ensemble's leaves show that it learned from other rows."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in _FIGURES:
@@ -75,7 +78,7 @@ class Evaluation:
         trained = self.model.support
         if self.tally is not None and not np.array_equal(self.tally.rows, self.model.members[0].leaves.rows):
             return False
-        if self.score.rows != trained.rows:
+        if self.score.rows != trained.rows or not self.could_be_training:
             return False
         if isinstance(self.score, Confusion):
             return tuple(self.score.matrix[:-1].sum(axis=1)) == trained.counts
@@ -106,10 +109,11 @@ class Evaluation:
 
 
 def evaluate(model: RuleModel, dataset: "Dataset", predictor: Predictor | None = None) -> Evaluation:
-    classes, actual = model.schema.classes, dataset.y
-    answers = (predictor or Predictor(model)).predict(dataset.columns, len(dataset), proba=len(classes) == 2)
+    classes, actual, predictor = model.schema.classes, dataset.y, predictor or Predictor(model)
+    answers = predictor.predict(dataset.columns, len(dataset), proba=len(classes) == 2)
     score = score_of(classes, actual, answers.values, auc_of(actual, answers.probabilities))
-    return Evaluation(model, score, _tally(model, actual, answers), dataset.notes)
+    could_be_training = not model.is_ensemble or (len(dataset) == model.support.rows and _fills(predictor, dataset))
+    return Evaluation(model, score, _tally(model, actual, answers), dataset.notes, could_be_training)
 
 
 def recorded_score(model: RuleModel) -> Score | None:
@@ -129,6 +133,15 @@ def recorded_score(model: RuleModel) -> Score | None:
             for centre in (leaves.scores[:, 0], np.average(means, weights=leaves.rows))
         )
     return Errors(rows, None, squared, total)
+
+
+def _fills(predictor: Predictor, dataset: "Dataset") -> bool:
+    """A member learns from a sample, so the training table brings each leaf at least the rows that it counted."""
+    for member, tree in list(enumerate(predictor.model.members))[-_MEMBERS_CHECKED:]:
+        reached = np.bincount(predictor.leaves(dataset.columns, len(dataset), member), minlength=tree.n_leaves)
+        if (reached < tree.leaves.rows).any():
+            return False
+    return True
 
 
 def _tally(model: RuleModel, actual: Array, answers: Predictions) -> Tally | None:
