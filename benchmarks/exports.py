@@ -37,19 +37,14 @@ FOREST_ROWS = 1_000
 """Few, since the very large forest is there to time its compilation."""
 
 C_TIMER = """
-#include <stdio.h>
-#include <time.h>
-int main(void) {{
-    volatile double sink;
-    double best = 1e9;
+    best = 1e9;
     for (int repeat = 0; repeat < 15; repeat++) {{
         clock_t start = clock();
         for (int i = 0; i < {rows}; i++) {{ {body} }}
         double seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
         if (seconds < best) best = seconds;
     }}
-    printf("%g", best);
-}}
+    printf("%g ", best);
 """
 
 
@@ -192,28 +187,24 @@ def _c_times(model, code, peer_code, rows, columns):
     cells = (f"rows[i].{c}" if v is None else f"!strcmp(rows[i].{c}, {json.dumps(v)})" for c, v in columns)
     vectors = ([row[c] if v is None else int(row[c] == v) for c, v in columns] for row in rows)
     score = "double out[2]; score(x, out); sink = out[0];"
-    programs = (
-        (
-            code,
-            f"model_row rows[] = {array([row[n] for n in names] for row in rows)}",
-            "sink = *model_predict(rows + i);",
-        ),
-        (peer_code, f"double rows[][{len(columns)}] = {array(vectors)}", f"double *x = rows[i]; {score}"),
-        (
-            peer_code,
-            f"struct {{ {fields} }} rows[] = {array(row.values() for row in rows)}",
-            f"double x[] = {{{', '.join(cells)}}}; {score}",
-        ),
+    own_rows = f"model_row rows[] = {array([row[n] for n in names] for row in rows)}"
+    peer_rows = f"struct {{ {fields} }} rows[] = {array(row.values() for row in rows)}"
+    return _timed_in_c(f"{code}\n{own_rows}", "sink = *model_predict(rows + i);") + _timed_in_c(
+        f"{peer_code}\n{peer_rows}\ndouble vectors[][{len(columns)}] = {array(vectors)}",
+        f"double *x = vectors[i]; {score}",
+        f"double x[] = {{{', '.join(cells)}}}; {score}",
     )
-    return [_c_time(f"{source}\n{data}\n{C_TIMER.format(rows=ROWS, body=body)}") for source, data, body in programs]
 
 
-def _c_time(source):
+def _timed_in_c(source, *bodies):
+    """Seconds for each body to score every row `i`."""
+    timers = "".join(C_TIMER.format(rows=ROWS, body=body) for body in bodies)
+    source += f"\n#include <stdio.h>\n#include <time.h>\nint main(void) {{ volatile double sink; double best;{timers}}}"
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(
             ["cc", "-O2", "-w", "-xc", "-", "-o", "timer", "-lm"], input=source.encode(), cwd=folder, check=True
         )
-        return float(subprocess.check_output([f"{folder}/timer"]))
+        return list(map(float, subprocess.check_output([f"{folder}/timer"]).split()))
 
 
 def _sql_peers(table, x, y):

@@ -10,14 +10,6 @@ from rulegen.export.reads import place_reads
 from rulegen.export.scoring import Scoring
 from rulegen.export.targets import Target
 from rulegen.rules.model import RuleModel
-from rulegen.rules.paths import count_rules
-
-_FEW_LEAVES = 40
-
-
-def is_small(model: RuleModel) -> bool:
-    """Whether someone might read the whole export, so that its looks count for more than its size and speed."""
-    return count_rules(model) <= _FEW_LEAVES
 
 
 class Function:

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.export.branches import Function, is_small
+from rulegen.export.branches import Function
 from rulegen.export.conditions import Speller
 from rulegen.export.inputs import as_bits, inputs_of
 from rulegen.export.options import ExportOptions
-from rulegen.export.scoring import scoring_of, summary
+from rulegen.export.scoring import is_small, scoring_of, summary
 from rulegen.export.tables import tabulate
 from rulegen.export.targets import Target
 from rulegen.rules.ast import Linear

@@ -12,6 +12,8 @@ from rulegen.rules.paths import count_rules
 from rulegen.rules.schema import Value
 from rulegen.rules.wording import counted
 
+_FEW_LEAVES = 40
+
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
@@ -55,6 +57,11 @@ def scoring_of(model: RuleModel) -> Scoring:
             scores = (scores[0] // np.maximum(np.gcd.reduce(scores[0], axis=1, keepdims=True), 1),)
     outcome, unit = ("logits", 1) if formulas else ("label", SCALE)
     return Scoring(classes, value_type(model.schema.target), model.is_ensemble, outcome, model.link, unit, base, scores)
+
+
+def is_small(model: RuleModel) -> bool:
+    """Whether someone might read the whole export, so that its looks count for more than its size and speed."""
+    return count_rules(model) <= _FEW_LEAVES
 
 
 def summary(model: RuleModel) -> str:

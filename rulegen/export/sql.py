@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from rulegen.errors import RulegenError
-from rulegen.export.branches import is_small
 from rulegen.export.conditions import Clause
 from rulegen.export.dialects import BREAK, Dialect
 from rulegen.export.expression import Calculation, Named, Outputs, table_columns
 from rulegen.export.forks import Forks
 from rulegen.export.inputs import FIRST_CODE, UNSEEN_CODE, Input, as_bits, inputs_of
 from rulegen.export.options import ExportOptions
-from rulegen.export.scoring import summary
+from rulegen.export.scoring import is_small, summary
 from rulegen.export.targets import Target
 from rulegen.rules.flat import Tree
 from rulegen.rules.model import RuleModel
@@ -55,7 +54,8 @@ class Query(Calculation):
             if column.type == "number" and column.feature.name not in clean:
                 self.speller.with_nan[position] = self.values[position]
                 self.values[position] = dialect.without_nan(self.values[position])
-        if self.model.is_ensemble and not is_small(self.model):
+        room = 4 * len(hoisted) < self.target.limit("columns")
+        if self.model.is_ensemble and not is_small(self.model) and room:
             self._hold_as_bits({position: self.inputs[position] for position in hoisted})
 
     def _hold_as_bits(self, inputs: Mapping[int, Input]) -> None:
