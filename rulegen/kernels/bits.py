@@ -7,6 +7,8 @@ import numpy as np
 
 from rulegen.kernels.jit import inline_step, native
 
+HIGHEST = 2**63 - 1
+
 
 def _trailing_zeros() -> Callable[..., Any]:
     from numba.cpython.unsafe.numbers import trailing_zeros
@@ -22,6 +24,25 @@ def _popcount() -> Callable[..., Any]:
 
     ctpop = intrinsic(typed)
     return lambda word: np.int64(ctpop(word))
+
+
+def _opaque() -> Callable[..., Any]:
+    from llvmlite import ir
+    from numba import types
+    from numba.extending import intrinsic
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)  # An empty piece of assembly that claims to change it.
+        return builder.asm(ir.FunctionType(word, [word]), "", "=r,0", [builder.zext(arguments[0], word)], False)
+
+    hide = intrinsic(lambda context, flag: (types.int64(types.boolean), generate))
+    return lambda flag: hide(flag)
+
+
+@native(_opaque)
+def coin(flag: Any) -> int:
+    """A truth value that cannot be predicted, as 0 or 1. The compiler would turn arithmetic on `int` into branches."""
+    return int(flag)
 
 
 @native(_trailing_zeros)
@@ -40,6 +61,12 @@ def popcount(word: Any) -> int:
 def at(index: Any) -> int:
     """An index known not to be negative. Unsigned, it spares numba's check for counting from the end."""
     return int(index)
+
+
+@inline_step
+def ordered_bits(bits: Any) -> Any:
+    """A float64's bits as an integer that sorts as the float does. Add 0.0 first, to turn -0.0 into 0.0."""
+    return bits ^ ((bits >> 63) & HIGHEST)
 
 
 @inline_step

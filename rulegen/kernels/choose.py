@@ -1,12 +1,15 @@
 """The one chooser: from each column's counts at a node, the split to make.
 
-It does not know where the counts come from. Call `open_node`, then `assess` for each column tried, then `pick`.
+It does not know where the counts come from. Call `open_node`, then `assess` for each column that `draw_column`
+gives and that is not constant, then `pick`.
 """
 
-from rulegen.kernels.bits import at
+import math
+
+from rulegen.kernels.bits import at, mix
 from rulegen.kernels.cuts import Scope
 from rulegen.kernels.impurity import centre, impurity, mass_of, purity, rounding, to_beat, xlogx
-from rulegen.kernels.jit import inline_step, section, step
+from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.levels import list_levels, propose_routes
 from rulegen.kernels.multiway import merge_into_groups, one_branch_each
 from rulegen.kernels.records import (
@@ -26,12 +29,11 @@ from rulegen.kernels.records import (
     Settings,
     class_in,
     rank_in,
+    with_words,
 )
 from rulegen.kernels.subsets import best_subset, is_rare
 from rulegen.kernels.thresholds import assess_threshold
 
-_NEGLIGIBLE = 1e-4
-"""Other classes that weigh less than this part of a row are not worth splitting off."""
 _AVERAGE_SLACK = 1e-3
 """C4.5 lets a gain fall this far below the average."""
 
@@ -46,9 +48,28 @@ def open_node(settings: Settings, search: Search, node: Record, totals: Array) -
         classes += int(totals[label] > 0 or settings.criterion == SQUARED_ERROR)
     node["classes"] = classes
     node["impurity"] = impurity(settings, search, node, totals) if classes else 0.0
-    mixed = node["weight"] - majority > _NEGLIGIBLE * min(node["weight"], 1.0) or settings.criterion == SQUARED_ERROR
+    # A sum of squares is too rough to prove that a split is perfect.
+    node["ceiling"] = math.inf if settings.criterion == SQUARED_ERROR else node["impurity"]
+    mixed = (
+        node["weight"] - majority > settings.negligible * min(node["weight"], 1.0)
+        or settings.criterion == SQUARED_ERROR
+    )
     large = node["count"] >= max(settings.min_split, 2 * settings.min_leaf)
     return bool(mixed and large and node["depth"] < settings.max_depth)
+
+
+@inline_step
+def draw_column(settings: Settings, search: Search, node: Record, place: int) -> int:
+    """The node's next column, for `place` from 0 up: in the table's order, or at random if not all are to be tried."""
+    order = search.shuffled
+    if settings.max_features >= len(order):
+        return place
+    if place == 0:
+        for column in range(len(order)):
+            order[column] = column
+    other = at(place + ((mix(node["seed"], place) * (len(order) - place)) >> 32))
+    column, order[other] = order[other], order[at(place)]
+    return int(column)
 
 
 @inline_step
@@ -75,10 +96,10 @@ def assess(
         return floor
 
     candidate["state"] = NO_SPLIT
-    size, weight = _leave_out(settings, search, node, Cells(words[:first], cells.mass, cells.mask))
+    size, weight = _leave_out(settings, search, node, with_words(cells, words[:first]))
     see_all = settings.gain_ratio or settings.trace_depth > 0
     scope = Scope(size, weight, settings.min_leaf, -1.0 if see_all else floor)
-    known = Cells(words[first:], cells.mass, cells.mask)
+    known = with_words(cells, words[first:])
     if columns[column]["nominal"]:
         _assess_categories(settings, search, node, columns, column, known, scope, most)
     else:
@@ -99,20 +120,20 @@ def _leave_out(settings: Settings, search: Search, node: Record, gaps: Cells) ->
         search.sums[KNOWN, at(label)] = search.sums[TOTAL, at(label)]
     size, weight = node["count"], node["weight"]
     for word in gaps.words:
-        word_count, word_weight, word_value = mass_of(gaps, word, settings.width)
+        word_count, word_weight, word_value = mass_of(gaps, word)
         size -= word_count
         weight -= word_weight
         search.sums[KNOWN, at(class_in(word))] -= word_value
     return size, weight
 
 
-@section
+@step
 def _assess_categories(
     settings: Settings, search: Search, node: Record, columns: Array, column: int, cells: Cells, scope: Scope, most: int
 ) -> None:
     candidate, table, known = search.candidates[column], search.xlogx, search.sums[KNOWN]
     mean = centre(settings, known[0], scope.weight)
-    found, purities = list_levels(settings, search, cells, mean)
+    found, purities = list_levels(settings, search, cells, mean, search.present[node["classes"] - 1])
     levels = search.levels[:found]
     gain = purities - purity(settings, search.present[: node["classes"]], table, known, scope.weight, mean)
     told_apart = 0
@@ -127,7 +148,9 @@ def _assess_categories(
     if settings.categories == SUBSETS:
         limits = Scope(scope.size, scope.weight, scope.least, scope.floor + charge)
         gain, left = best_subset(settings, search, node, column, cells, levels, limits)
-        arity, sizes = 2 if left else 0, xlogx(table, left) + xlogx(table, scope.weight - left)
+        arity, sizes = 2 if left else 0, 0.0
+        if settings.gain_ratio or settings.trace_depth:
+            sizes = xlogx(table, left) + xlogx(table, scope.weight - left)
     elif settings.categories == GROUPS:
         arity, gain, sizes = merge_into_groups(settings, search, node, cells, levels, scope, most - rest)
     else:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rulegen.kernels.bits import at
+from rulegen.kernels.bits import at, coin
 from rulegen.kernels.impurity import (
     BITS_PER_NAT,
     class_term,
@@ -10,9 +10,8 @@ from rulegen.kernels.impurity import (
     purity_from,
     rounding,
     to_beat,
-    xlogx,
 )
-from rulegen.kernels.jit import inline_step, section, step
+from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import (
     ENTROPY,
     GINI,
@@ -30,6 +29,8 @@ from rulegen.kernels.records import (
     rank_in,
 )
 
+_STRIDE = 32
+
 
 class Scope(NamedTuple):
     """The rows being split, whose class weights are in the line KNOWN, and what a split of them must meet."""
@@ -40,6 +41,11 @@ class Scope(NamedTuple):
     """The count that each side needs."""
     floor: float
     """The gain to exceed."""
+
+
+class Side(NamedTuple):
+    positive: float
+    weight: float
 
 
 class Cut(NamedTuple):
@@ -59,7 +65,7 @@ def best_cut(settings: Settings, search: Search, node: Record, cells: Cells, sco
     return _cut_classes(settings, search, node, cells, scope, earliest)
 
 
-@section
+@step
 def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
     """Regression and two classes, where one running sum, held in a register, describes the left side.
 
@@ -72,40 +78,81 @@ def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells,
     mean = total / scope.weight if l2 == 0 else 0.0
     remainder = 0.0 if l2 == 0 else total
     unsplit = remainder * remainder / (scope.weight + l2)
-    unit, entropy = 2.0 if settings.criterion == GINI else 1.0, 0.0
+    unit, purity = 2.0 if settings.criterion == GINI else 1.0, 0.0
     if settings.criterion == ENTROPY:
-        unit, entropy = BITS_PER_NAT / max(mean * (1 - mean), 1e-30), _entropy(table, total, scope.weight)
+        unit, purity = BITS_PER_NAT / max(mean * (1 - mean), 1e-30), _purity(settings, table, total, scope.weight)
 
     best, floor = Cut(0.0, -1, 0.0, 0), scope.floor
     bar = floor / unit + unsplit
     count = weight = value = 0.0
     choices = 0
-    for i in range(len(words) - 1):
-        word = words[at(i)]
-        word_count, word_weight, word_value = mass_of(cells, word, settings.width)
-        count += word_count
-        weight += word_weight
-        value += word_value * (class_in(word) == positive)
-        allowed = (rank_in(word) != rank_in(words[at(i + 1)])) & (min(count, scope.size - count) >= scope.least)
-        choices += int(allowed)
-        left, left_weight, right_weight = value - mean * weight, weight + l2, scope.weight - weight + l2
-        squares = left * left * right_weight + (remainder - left) * (remainder - left) * left_weight
-        if allowed & (squares > bar * left_weight * right_weight) & (i >= earliest):
-            gain = (squares / (left_weight * right_weight) - unsplit) * unit
-            if settings.criterion == ENTROPY:
-                gain = entropy - _entropy(table, value, weight) - _entropy(table, total - value, right_weight)
-            if gain > floor:
-                best, floor = Cut(gain, i, weight, 0), to_beat(gain, slack)
-                bar = floor / unit + unsplit
+    for start in range(0, len(words) - 1, _STRIDE):
+        stop = min(start + _STRIDE, len(words) - 1)
+        if cells.mask == 0 and scope.least <= count <= scope.size - scope.least - _STRIDE and stop == start + _STRIDE:
+            positives, cuts = _survey(words[start : stop + 1], positive)
+            if _hopeless(settings, table, Side(value, weight), positives, Side(total, scope.weight), floor):
+                count, weight, value, choices = count + _STRIDE, weight + _STRIDE, value + positives, choices + cuts
+                continue
+        for i in range(start, stop):
+            word = words[at(i)]
+            word_count, word_weight, word_value = mass_of(cells, word)
+            count += word_count
+            weight += word_weight
+            value += word_value * coin(class_in(word) == positive)
+            allowed = _allows_cut(words, i, count, scope)
+            choices += allowed
+            left, left_weight, right_weight = value - mean * weight, weight + l2, scope.weight - weight + l2
+            squares = left * left * right_weight + (remainder - left) * (remainder - left) * left_weight
+            if allowed & coin(squares > bar * left_weight * right_weight) and i >= earliest:
+                gain = (squares / (left_weight * right_weight) - unsplit) * unit
+                if settings.criterion == ENTROPY:
+                    gain = _purity(settings, table, value, weight) - purity
+                    gain += _purity(settings, table, total - value, right_weight)
+                if gain > floor:
+                    best, floor = Cut(gain, i, weight, 0), to_beat(gain, slack)
+                    bar = floor / unit + unsplit
     return Cut(best.gain, best.last, best.left_weight, choices)
 
 
 @inline_step
-def _entropy(table: Array, positive: float, weight: float) -> float:
-    return xlogx(table, weight) - xlogx(table, positive) - xlogx(table, weight - positive)
+def _allows_cut(words: Array, last: int, count: float, scope: Scope) -> int:
+    differs = rank_in(words[at(last)]) != rank_in(words[at(last + 1)])
+    return coin(differs & (min(count, scope.size - count) >= scope.least))
 
 
-@section
+@inline_step
+def _survey(words: Array, positive: int) -> tuple[int, int]:
+    """The positive rows in a stride, and the changes of rank. Whole numbers let the compiler use vectors."""
+    positives = cuts = 0
+    for i in range(len(words) - 1):
+        positives += int(class_in(words[i]) == positive)
+        cuts += int(rank_in(words[i]) != rank_in(words[i + 1]))
+    return positives, cuts
+
+
+@inline_step
+def _hopeless(settings: Settings, table: Array, left: Side, positives: int, whole: Side, floor: float) -> bool:
+    """Whether no cut in the next stride of unweighted rows could exceed the floor, in whatever order they came.
+
+    The gain is convex in the two classes' counts, so it is highest where all or none of each class has gone left.
+    """
+    floor += _purity(settings, table, whole.positive, whole.weight)
+    for corner in range(4):
+        moved = positives * (corner & 1)
+        positive, weight = left.positive + moved, left.weight + moved + (_STRIDE - positives) * (corner >> 1)
+        right = _purity(settings, table, whole.positive - positive, whole.weight - weight)
+        if _purity(settings, table, positive, weight) + right > floor:
+            return False
+    return True
+
+
+@inline_step
+def _purity(settings: Settings, table: Array, positive: float, weight: float) -> float:
+    terms = class_term(settings.criterion, table, positive) + class_term(settings.criterion, table, weight - positive)
+    return purity_from(settings.criterion, table, terms, weight)
+
+
+@step
 def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
     """Any number of classes. A word changes one class's term on each side, so the cost does not grow with them."""
     words, table, criterion, slack = cells.words, search.xlogx, settings.criterion, rounding(settings, node)
@@ -124,7 +171,7 @@ def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells,
     for i in range(len(words) - 1):
         word = words[at(i)]
         moved = at(class_in(word))
-        word_count, word_weight, _ = mass_of(cells, word, settings.width)
+        word_count, word_weight, _ = mass_of(cells, word)
         count += word_count
         weight += word_weight
         on_left, on_right = left[moved] + word_weight, right[moved] - word_weight
@@ -132,10 +179,10 @@ def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells,
         left_terms += new_left - left_term[moved]
         right_terms += new_right - right_term[moved]
         left[moved], right[moved], left_term[moved], right_term[moved] = on_left, on_right, new_left, new_right
-        allowed = (rank_in(word) != rank_in(words[at(i + 1)])) & (min(count, scope.size - count) >= scope.least)
-        choices += int(allowed)
+        allowed = _allows_cut(words, i, count, scope)
+        choices += allowed
         gain = purity_from(criterion, table, left_terms, weight) - unsplit
         gain += purity_from(criterion, table, right_terms, scope.weight - weight)
-        if allowed & (gain > floor) & (i >= earliest):
+        if allowed & coin(gain > floor) and i >= earliest:
             best, floor = Cut(gain, i, weight, 0), to_beat(gain, slack)
     return Cut(best.gain, best.last, best.left_weight, choices)

@@ -3,6 +3,7 @@
 import math
 
 from rulegen.kernels.jit import inline_step, kernel
+from rulegen.kernels.outline import majority
 from rulegen.kernels.partition import pass_down, rank_of
 from rulegen.kernels.prune import Trial, spread
 from rulegen.kernels.records import INDEX_MASK, Array, Growth, Record, Rows, Settings, Table
@@ -12,14 +13,18 @@ _LEAST_SHARE = 0.02
 
 
 @kernel
-def route_gaps(settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, order: Array) -> None:
-    """Sends the rows down one path each, through the splits in `order`, choosing each one's branch for gaps on the way.
+def route_gaps(settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial) -> None:
+    """Sends the rows down one path each, choosing each split's branch for gaps on the way.
 
     It is the heaviest unless another classifies the node's gaps clearly better.
     """
-    tree.nodes[0]["start"], tree.nodes[0]["stop"] = 0, rows.lists.shape[1]
-    for index in order:
-        node, gaps = tree.nodes[index], 0
+    for node in tree.nodes:
+        node["start"] = node["stop"] = 0
+    tree.nodes[0]["stop"] = rows.lists.shape[1]
+    for node in tree.nodes:
+        if node["arity"] == 0 or node["start"] == node["stop"]:
+            continue
+        gaps = 0
         for word in rows.lists[0, node["start"] : node["stop"]]:
             rows.spare[gaps] = word
             gaps += int(rank_of(table, node["column"], word & INDEX_MASK) == 0)
@@ -36,10 +41,7 @@ def _best_branch(settings: Settings, table: Table, tree: Growth, trial: Trial, n
             continue
         right = 0.0
         for leaf in trial.reached[: spread(settings, table, tree, trial, node["first"] + branch, words, 1.0, 0)]:
-            label = 0
-            for other in range(settings.classes):
-                label = other if tree.totals[leaf, other] > tree.totals[leaf, label] else label
-            right += trial.extra[leaf, label]
+            right += trial.extra[leaf, majority(tree.totals[leaf])]
             for other in range(settings.classes + 1):
                 trial.extra[leaf, other] = 0.0
         usual = right if branch == node["heaviest"] else usual

@@ -2,49 +2,29 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from rulegen.kernels.bits import at, mix
-from rulegen.kernels.choose import assess, first_floor, open_node, pick
-from rulegen.kernels.histograms import (
-    Histograms,
-    clear,
-    count_few_rows,
-    count_rows,
-    filled_cells,
-    subtract,
-    take_histogram,
-)
-from rulegen.kernels.jit import inline_step, kernel, section
-from rulegen.kernels.partition import deal, enter, on_grid, room_to_enter, whole_rows
+from rulegen.kernels.bits import at
+from rulegen.kernels.choose import open_node, pick
+from rulegen.kernels.heap import pop, push
+from rulegen.kernels.histograms import Histograms
+from rulegen.kernels.jit import inline_step, kernel, step
+from rulegen.kernels.partition import deal, enter, room_to_enter
+from rulegen.kernels.produce import choose_columns, deserves_histogram, keep_books, try_columns, weigh_rows
 from rulegen.kernels.records import (
     CHOSEN,
-    CONSTANT,
     DONATED,
     INDEX_MASK,
-    SQUARED_ERROR,
-    UNTRIED,
+    NO_LIMIT,
     WAITING,
     Array,
-    Cells,
     Growth,
     Record,
     Rows,
     Search,
     Settings,
     Table,
-    rank_in,
 )
 
 FINISHED, PAUSED, NEEDS_NODES, NEEDS_ROUTES, NEEDS_LISTS = range(5)
-NO_LIMIT = 2**31
-
-ENTRY = np.dtype([("priority", "f8"), ("node", "i8")])
-STATE = np.dtype([(name, "i8") for name in ("open", "nodes", "routes", "leaves", "top", "settled", "widest", "cells")])
-"""Counts of queued nodes, of what is used of each array, and of rows in leaves; the most branches that one split can
-have; and the cells in a histogram."""
-
-REMEMBERED_COLUMNS = 62
 
 
 class Queue(NamedTuple):
@@ -98,7 +78,7 @@ def grow(
     return FINISHED
 
 
-@section
+@step
 def _obstacle(rows: Rows, tree: Growth, state: Record, node: Record, budget: int) -> int:
     if budget <= 0:
         return PAUSED
@@ -109,7 +89,7 @@ def _obstacle(rows: Rows, tree: Growth, state: Record, node: Record, budget: int
     return NEEDS_LISTS if room_to_enter(node) > rows.lists.shape[1] else FINISHED
 
 
-@section
+@step
 def _choose_split(
     settings: Settings,
     table: Table,
@@ -121,52 +101,20 @@ def _choose_split(
     index: int,
     most: int,
 ) -> None:
-    """Produces each column's counts at the node and hands them to the chooser."""
-    node, columns, state = tree.nodes[index], table.columns, queue.state[0]
-    words = rows.lists[0, node["start"] : node["stop"]]
+    """Gives the node its best split into at most `most` branches, or column -1."""
+    node, state = tree.nodes[index], queue.state[0]
     node["state"], node["column"], node["arity"], node["heaviest"] = CHOSEN, -1, 0, 0
-    searching = open_node(settings, search, node, tree.totals[index]) and most > 1 and _varies(table, words)
-    if not (searching or (node["debit"] and most > 1)):
+    splittable = open_node(settings, search, node, tree.totals[index])
+    if most < 2 or not (splittable or node["debit"]):
         return
-    own = _weigh(settings, table, rows, node, words)
-    inherited, large = node["histogram"] > 0, _is_large(table, state, len(words))
-    if large and searching and not inherited and settings.max_features >= len(columns):
-        node["histogram"] = take_histogram(histograms)
-    histogram = histograms.pool[node["histogram"]]
-    # A histogram that others rely on needs every column, even once a perfect split has ended the search.
-    complete = large or inherited or node["debit"] > 0
-
-    floor, tried, useful = first_floor(settings, node), 0, 0
-    available = list_columns(search, node, len(columns))
-    while tried < available and useful < settings.max_features:
-        stop = min(tried + settings.max_features - useful, available)
-        batch = draw_columns(search.tried[:available], tried, stop, node["seed"], columns, histograms.batch)
-        if large and not inherited:
-            count_rows(settings, table.by_row, own, histograms.batch[:batch], histogram)
-        for column in search.tried[tried:stop]:
-            search.candidates[column]["state"], counted = UNTRIED, columns[column]["counted"]
-            useful += 1
-            if not (searching or complete):
-                continue
-            if not counted:
-                cells = Cells(rows.lists[1 + columns[column]["line"], node["start"] : node["stop"]], own.mass, own.mask)
-            elif large or inherited:
-                cells = filled_cells(settings, table, columns[column], histogram, histograms.words)
-            else:
-                cells = count_few_rows(settings, table, columns[column], own, histograms)
-            if searching:
-                floor = assess(settings, search, node, columns, column, cells, floor, most)
-                searching = floor < node["impurity"] or settings.criterion == SQUARED_ERROR
-            if search.candidates[column]["state"] == CONSTANT:
-                useful -= 1
-                node["constant"] |= int(column < REMEMBERED_COLUMNS and not settings.trace_depth) << (column & 63)
-            if counted and node["debit"]:
-                subtract(cells, settings.width, histograms.pool[node["debit"]])
-            if counted and not node["histogram"]:
-                clear(cells, settings.width)
-        tried = stop
-    node["debit"] = 0
-    state["routes"] = pick(settings, search, node, columns, tried, tree.routes, state["routes"])
+    own = weigh_rows(settings, table, rows, node)
+    splittable = splittable and _varies(table, own.words)
+    keep_books(settings, table, histograms, node, own, splittable)
+    if not splittable:
+        return
+    tried = choose_columns(settings, table, rows, search, node)
+    tried = try_columns(settings, table, rows, histograms, search, node, own, tried, most)
+    state["routes"] = pick(settings, search, node, table.columns, tried, tree.routes, state["routes"])
     if node["depth"] < settings.trace_depth:
         for column in search.tried[:tried]:
             queue.trace[index, column] = search.candidates[column]
@@ -183,49 +131,7 @@ def _varies(table: Table, words: Array) -> bool:
     return False
 
 
-@inline_step
-def _weigh(settings: Settings, table: Table, rows: Rows, node: Record, words: Array) -> Cells:
-    """The node's rows, with masses that the sorted lists can look up too."""
-    whole = whole_rows(settings, table, words)
-    if not node["fractional"]:
-        return whole
-    for word in words:
-        for i in range(settings.width):
-            mass = whole.mass[at((word & whole.mask) * settings.width + i)]
-            rows.mass[at((word & INDEX_MASK) * settings.width + i)] = on_grid(mass, rank_in(word))
-    return Cells(words, rows.mass, INDEX_MASK)
-
-
-@inline_step
-def _is_large(table: Table, state: Record, size: int) -> bool:
-    """Whether counting these rows costs more than a pass over a whole histogram."""
-    return bool(2 * size * len(table.counted) > state["cells"])
-
-
-@inline_step
-def list_columns(search: Search, node: Record, columns: int) -> int:
-    available = 0
-    for column in range(columns):
-        search.tried[available] = column
-        available += 1 if column >= REMEMBERED_COLUMNS else 1 - ((node["constant"] >> column) & 1)
-    return available
-
-
-@inline_step
-def draw_columns(order: Array, start: int, stop: int, seed: int, columns: Array, batch: Array) -> int:
-    """Fills `order[start:stop]` at random, unless that is all of them, and lists the counted ones in `batch`."""
-    size = 0
-    for place in range(start, stop):
-        if stop - start < len(order):
-            other = place + ((mix(seed, place) * (len(order) - place)) >> 32)
-            order[place], order[other] = order[other], order[place]
-        column = columns[order[place]]
-        batch[size, 0], batch[size, 1] = column["line"], column["first_cell"]
-        size += int(column["counted"])
-    return size
-
-
-@section
+@step
 def _split(
     settings: Settings, table: Table, rows: Rows, histograms: Histograms, tree: Growth, queue: Queue, index: int
 ) -> None:
@@ -236,11 +142,13 @@ def _split(
     state["leaves"] += node["arity"] - 1
     largest = deal(settings, table, rows, tree, index)
     heir = tree.nodes[largest]
+    size = heir["known_stop"] - heir["known_start"]
     inherits = (
         node["histogram"] > 0
         and heir["gap_start"] == heir["gap_stop"]
         and heir["depth"] < settings.max_depth
-        and _is_large(table, state, heir["known_stop"] - heir["known_start"])
+        and 2 * size >= node["stop"] - node["start"]
+        and deserves_histogram(settings, table, size)
     )
     histograms.in_use[node["histogram"]] = inherits
     handed_on = heir["histogram"] = node["histogram"] if inherits else 0
@@ -248,27 +156,3 @@ def _split(
         tree.nodes[child]["debit"] = 0 if child == largest else handed_on
         # Unopened nodes outrank any gain, and the newest go first.
         push(queue.heap, state, child, 1e290 * (node["first"] if child == largest else child + 1))
-
-
-@inline_step
-def push(heap: Array, state: Record, node: int, priority: float) -> None:
-    place = state["open"]
-    state["open"] += 1
-    while place and heap[(place - 1) >> 1]["priority"] < priority:
-        heap[place] = heap[(place - 1) >> 1]
-        place = (place - 1) >> 1
-    heap[place]["priority"], heap[place]["node"] = priority, node
-
-
-@inline_step
-def pop(heap: Array, state: Record) -> None:
-    state["open"] -= 1
-    size, place = state["open"], 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += int(child + 1 < size and heap[child + 1]["priority"] > heap[child]["priority"])
-        if heap[child]["priority"] <= heap[size]["priority"]:
-            break
-        heap[place] = heap[child]
-        place = child
-    heap[place] = heap[size]

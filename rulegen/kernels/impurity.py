@@ -14,10 +14,11 @@ BITS_PER_NAT = 1 / math.log(2)
 
 
 @inline_step
-def mass_of(cells: Cells, word: int, width: int) -> tuple[float, float, float]:
+def mass_of(cells: Cells, word: int) -> tuple[float, float, float]:
     """A word's count, weight and value. The value is what it adds to its class: for classes, its weight."""
+    width = cells.width
     first = (word & cells.mask) * width
-    return cells.mass[at(first)], cells.mass[at(first + min(width - 1, 1))], cells.mass[at(first + (width >> 1))]
+    return cells.mass[at(first)], cells.mass[at(first + min(width - 1, 1))], cells.mass[at(first + min(width >> 1, 2))]
 
 
 @inline_step

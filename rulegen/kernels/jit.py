@@ -7,12 +7,9 @@ Compiled code has numba's runtime switched off. It cannot allocate, so callers p
 it counts no references, which would otherwise cost two atomic operations per array on each call of a step.
 """
 
-import hashlib
-import re
 import sys
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -24,12 +21,10 @@ TINY = 20_000
 
 _PLAIN_BUDGET = 50 * TINY
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_IMPORT = re.compile(r"^from rulegen\.kernels\.(\w+) import", re.MULTILINE)
 
 _lock = threading.RLock()
 _unregistered: list[Callable[[], None]] = []
 _plain_work = 0
-_announced = False
 
 
 def step(function: F) -> F:
@@ -42,18 +37,6 @@ def inline_step(function: F) -> F:
     return _register(function, forceinline=True)
 
 
-def section(function: F) -> F:
-    """A step with one caller, into whose body numba pastes it before compiling.
-
-    Numba optimises each function together with all that it calls, so every level of calls repeats that work. Marking
-    the upper levels with this shortens the first compile. The attributes are those by which numba knows its own
-    `inline="always"` functions.
-    """
-
-    vars(function).update(targetoptions={"inline": "always"}, py_func=function)
-    return inline_step(function)
-
-
 def native(build: Callable[[], Callable[..., Any]]) -> Callable[[F], F]:
     """Marks a step whose compiled form is the function that `build` returns, such as one machine instruction."""
 
@@ -62,7 +45,7 @@ def native(build: Callable[[], Callable[..., Any]]) -> Callable[[F], F]:
             from numba.extending import overload
 
             compiled = build()
-            overload(function, jit_options=_OPTIONS | {"forceinline": True}, strict=False)(lambda *_: compiled)
+            overload(function, jit_options=_step_options(forceinline=True), strict=False)(lambda *_: compiled)
 
         _unregistered.append(register)
         return function
@@ -80,13 +63,22 @@ class Kernel(Generic[P, R]):
     def sized(self, work: float) -> Callable[P, R]:
         """The form that suits a job of about `work` inner-loop steps. Many tiny jobs add up to a large one."""
         global _plain_work
-        if self._compiled is None and work <= TINY and _plain_work <= _PLAIN_BUDGET:
+        tiny = TINY // 20 if "numba" in sys.modules else TINY  # Once it is there, a kernel loads in milliseconds.
+        if self._compiled is None and work <= tiny and _plain_work <= _PLAIN_BUDGET:
             _plain_work += int(work)
             return self.plain
         return self.compiled
 
+    def expect(self, work: float) -> None:
+        """Announces many small jobs, so that none of them is run as plain Python if together they are large."""
+        if work > TINY:
+            self._load()
+
     @property
     def compiled(self) -> Callable[P, R]:
+        return self._compiled or self._load()
+
+    def _load(self) -> Callable[P, R]:
         with _lock:
             if self._compiled is None:
                 while _unregistered:
@@ -102,58 +94,25 @@ def _register(function: F, forceinline: bool) -> F:
     def register() -> None:
         from numba.extending import register_jitable
 
-        register_jitable(**_OPTIONS, forceinline=forceinline)(function)
+        register_jitable(**_step_options(forceinline))(function)
 
     _unregistered.append(register)
     return function
 
 
+def _step_options(forceinline: bool) -> dict[str, Any]:
+    from rulegen.kernels.linking import StepCompiler
+
+    return _OPTIONS | {"forceinline": forceinline, "pipeline_class": StepCompiler}
+
+
 def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
     import numba
-    from platformdirs import user_cache_path
 
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    # Numba notices edits to the kernel's own file only, so the folder is named after all the source it reaches.
-    chosen = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(chosen or user_cache_path("rulegen")) / _fingerprint(function))
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:
-        pass  # No folder can be written, so each process compiles for itself.
-    finally:
-        numba.config.CACHE_DIR = chosen
-    _announce_compiles()
+    from rulegen.kernels.cache import KernelCache
+    from rulegen.kernels.linking import KernelCompiler
+
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
     compiled: Callable[P, R] = dispatcher
     return compiled
-
-
-def _fingerprint(function: Callable[..., Any]) -> str:
-    """A hash of the function's file and of the kernel modules that it imports, directly or not."""
-    files, digest = [Path(function.__code__.co_filename)], hashlib.sha256()
-    for file in files:
-        source = file.read_text(encoding="utf-8")
-        digest.update(source.encode())
-        imported = (Path(__file__).with_name(f"{name}.py") for name in _IMPORT.findall(source))
-        files.extend(path for path in imported if path not in files)
-    return digest.hexdigest()[:16]
-
-
-def _announce_compiles() -> None:
-    """Says on stderr, once, that a kernel was not in the cache."""
-    from numba.core import event
-
-    class Notice(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, started: Any) -> None:
-            if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__):
-                self.said = True
-                print("rulegen: compiling its kernels; later runs reuse them.", file=sys.stderr)
-
-        def on_end(self, ended: Any) -> None:
-            """Numba requires both methods."""
-
-    global _announced
-    if not _announced:
-        _announced = True
-        event.register("numba:compile", Notice())

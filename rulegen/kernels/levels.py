@@ -1,35 +1,40 @@
 """The categories present at a node: listing them, sorting them and tabulating groups of them."""
 
-from rulegen.kernels.bits import at
+from rulegen.kernels.bits import at, coin
 from rulegen.kernels.impurity import class_term, mass_of, purity_from
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import INDEX_BITS, Array, Cells, Record, Search, Settings, class_in, rank_in
 
 
 @inline_step
-def list_levels(settings: Settings, search: Search, cells: Cells, mean: float) -> tuple[int, float]:
-    """Fills `search.levels`. Returns their number and their summed purity, which no grouping of them can exceed."""
+def list_levels(settings: Settings, search: Search, cells: Cells, mean: float, last: int) -> tuple[int, float]:
+    """Fills `search.levels`. Returns their number and their summed purity, which no grouping of them can exceed.
+
+    A level's value is that of the class `last`.
+    """
     words, table, criterion = cells.words, search.xlogx, settings.criterion
     found = start = 0
-    purities = count = weight = value = terms = 0.0
+    count = weight = value = terms = 0.0
     for i in range(len(words)):
-        word, following = words[at(i)], words[at(i + 1)] if i + 1 < len(words) else -1
-        word_count, word_weight, word_value = mass_of(cells, word, settings.width)
-        count += word_count
-        weight += word_weight
-        value += word_value
-        if word >> INDEX_BITS == following >> INDEX_BITS:
-            continue
-        terms += class_term(criterion, table, value - mean * weight)
-        value = 0.0
-        if rank_in(word) == rank_in(following):
-            continue
+        word, following = words[i], words[at(i + 1)] if i + 1 < len(words) else -1
+        word_count, word_weight, word_value = mass_of(cells, word)
+        count, weight, value = count + word_count, weight + word_weight, value + word_value
+        # Every word writes its level, and the last one wins: where a level ends cannot be predicted.
+        same_cell, same_level = (
+            coin(word >> INDEX_BITS == following >> INDEX_BITS),
+            coin(rank_in(word ^ following) == 0),
+        )
+        terms += class_term(criterion, table, (value - mean * weight) * (1 - same_cell))
         level = search.levels[at(found)]
-        level["rank"], level["start"], level["stop"] = rank_in(word), start, i + 1
-        level["count"], level["weight"], level["branch"] = count, weight, found
-        purities += purity_from(criterion, table, terms, weight)
-        found, start = found + 1, i + 1
-        count = weight = terms = 0.0
+        level["rank"], level["start"], level["stop"], level["branch"] = rank_in(word), start, i + 1, found
+        level["count"], level["weight"], level["value"], level["terms"] = count, weight, value, terms
+        found, start = found + 1 - same_level, start + (i + 1 - start) * (1 - same_level)
+        count, weight, terms, value = count * same_level, weight * same_level, terms * same_level, value * same_cell
+    purities = 0.0
+    for i in range(found):
+        level = search.levels[i]
+        level["value"] *= coin(class_in(words[at(level["stop"] - 1)]) == last)
+        purities += purity_from(criterion, table, level["terms"], level["weight"])
     return found, purities
 
 
@@ -53,19 +58,20 @@ def sort_by_key(order: Array, keys: Array) -> None:
 
 
 @step
-def tabulate(settings: Settings, present: Array, levels: Array, cells: Cells, blocks: Array) -> None:
-    """Sums the levels into the block that each names as its branch; those with no such block are left out."""
-    for block in blocks:
+def tabulate(settings: Settings, present: Array, levels: Array, cells: Cells, blocks: Array, used: int) -> None:
+    """Sums consecutive levels into the first `used` blocks, each as its branch says. Higher branches go in the next."""
+    for block in range(used + 1):
         for label in present:
-            block[label] = 0.0
-        block[-2] = block[-1] = 0.0
+            blocks[block, at(label)] = 0.0
+        blocks[block, -2] = blocks[block, -1] = 0.0
+    place = 0
+    for i in range(levels[0]["start"], levels[-1]["stop"]):
+        word, level = cells.words[at(i)], levels[at(place)]
+        blocks[at(min(level["branch"], used)), at(class_in(word))] += mass_of(cells, word)[2]
+        place += coin(i + 1 == level["stop"])
     for level in levels:
-        if level["branch"] < len(blocks):
-            block = blocks[level["branch"]]
-            block[-2] += level["count"]
-            block[-1] += level["weight"]
-            for word in cells.words[level["start"] : level["stop"]]:
-                block[at(class_in(word))] += mass_of(cells, word, settings.width)[2]
+        blocks[at(min(level["branch"], used)), -2] += level["count"]
+        blocks[at(min(level["branch"], used)), -1] += level["weight"]
 
 
 @inline_step

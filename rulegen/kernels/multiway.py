@@ -48,13 +48,13 @@ def _pool_small_levels(
     for i in range(len(levels)):
         if levels[i]["count"] < least or (pooled < least and i == next_smallest):
             levels[i]["branch"] = 0
-            tabulate(settings, present, levels[i : i + 1], cells, search.blocks[:1])
+            tabulate(settings, present, levels[i : i + 1], cells, search.blocks, 1)
             gain -= purity(settings, present, search.xlogx, block, block[-1], 0.0)
             sizes -= xlogx(search.xlogx, block[-1])
         else:
             levels[i]["branch"] = arity
             arity += 1
-    tabulate(settings, present, levels, cells, search.blocks[:1])
+    tabulate(settings, present, levels, cells, search.blocks, 1)
     gain += purity(settings, present, search.xlogx, block, block[-1], 0.0)
     return arity if arity >= 2 else 0, gain, sizes + xlogx(search.xlogx, block[-1])
 
@@ -69,7 +69,7 @@ def merge_into_groups(
     """
     present, table, blocks = search.present[: node["classes"]], search.xlogx, search.blocks
     size = _first_groups(settings, search, present, cells, levels)
-    tabulate(settings, present, levels, cells, blocks[: size + 1])
+    tabulate(settings, present, levels, cells, blocks, size)
     gain = -purity(settings, present, table, search.sums[KNOWN], scope.weight, 0.0)
     for group in range(size):
         search.keys[group] = purity(settings, present, table, blocks[group], blocks[group, -1], 0.0)
@@ -108,7 +108,7 @@ def _first_groups(settings: Settings, search: Search, present: Array, cells: Cel
     for i in range(len(levels)):
         share, leader, lead = 0.0, 0, 0.0
         for word in cells.words[levels[i]["start"] : levels[i]["stop"]]:
-            weight = mass_of(cells, word, settings.width)[1]
+            weight = mass_of(cells, word)[1]
             share += weight * (class_in(word) == commonest) / levels[i]["weight"]
             if weight > lead:
                 leader, lead = class_in(word), weight

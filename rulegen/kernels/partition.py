@@ -2,10 +2,11 @@
 
 import math
 
-from rulegen.kernels.bits import at, mix
+from rulegen.kernels.bits import at, coin, mix
 from rulegen.kernels.impurity import mass_of
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import (
+    BRANCH_MASK,
     INDEX_MASK,
     RANK_SHIFT,
     WAITING,
@@ -36,23 +37,33 @@ def branch_of(node: Record, routes: Array, rank: int) -> int:
     """The branch that a rank takes, or -1 for a gap that has none of its own."""
     if rank == 0:
         return int(node["gap_branch"])
-    low, size = node["routes_start"], node["routes_stop"] - node["routes_start"]
-    if size == 0:
+    if node["routes_start"] == node["routes_stop"]:
         return int(2 * rank > node["low"] + node["high"])
-    if rank <= size and routes[at(low + rank - 1)] >> 32 == rank:  # Usually every category is there.
+    branch = route_of(node, routes, rank)
+    return branch if branch >= 0 else _default_branch(node)
+
+
+@inline_step
+def route_of(node: Record, routes: Array, rank: int) -> int:
+    """The branch that a split of categories chose for a rank, or -1 if no row brought it there."""
+    low, size = node["routes_start"], node["routes_stop"] - node["routes_start"]
+    if 0 < rank <= size and routes[at(low + rank - 1)] >> 32 == rank:  # Usually every category is there.
         low, size = low + rank - 1, 1
     while size > 1:
         half = size >> 1
-        low += half * (routes[at(low + half)] >> 32 <= rank)
+        low += half * coin(routes[at(low + half)] >> 32 <= rank)
         size -= half
-    if routes[at(low)] >> 32 == rank:
-        return int(routes[at(low)] & 0xFFFF_FFFF)
+    return int(routes[at(low)] & BRANCH_MASK) if routes[at(low)] >> 32 == rank else -1
+
+
+@inline_step
+def _default_branch(node: Record) -> int:
     return int(node["rest_branch"] if node["rest_branch"] >= 0 else node["heaviest"])
 
 
 @inline_step
 def whole_rows(settings: Settings, table: Table, words: Array) -> Cells:
-    return Cells(words, table.mass, INDEX_MASK if settings.width > 1 else 0)
+    return Cells(words, table.mass, INDEX_MASK if settings.width > 1 else 0, settings.width)
 
 
 @inline_step
@@ -67,7 +78,7 @@ def tally(settings: Settings, table: Table, words: Array, node: Record, totals: 
     cells, fractional = whole_rows(settings, table, words), node["fractional"]
     count = weight = squares = first_class = 0.0
     for word in words:
-        word_count, word_weight, word_value = mass_of(cells, word, settings.width)
+        word_count, word_weight, word_value = mass_of(cells, word)
         if fractional:
             word_count, word_weight = on_grid(word_count, rank_in(word)), on_grid(word_weight, rank_in(word))
             word_value = word_weight
@@ -76,7 +87,7 @@ def tally(settings: Settings, table: Table, words: Array, node: Record, totals: 
         if settings.width == 4:
             squares += cells.mass[at((word & INDEX_MASK) * 4 + 3)]
         if settings.classes <= 2:  # A sum in a register is much quicker than one in memory.
-            first_class += word_value * (class_in(word) == 0)
+            first_class += word_value * (1 - class_in(word))
         else:
             totals[at(class_in(word))] += word_value
     totals[0] += first_class
@@ -146,46 +157,79 @@ def weigh_branches(nodes: Array, node: Record) -> None:
 @step
 def partition(settings: Settings, table: Table, rows: Rows, node: Record, routes: Array) -> None:
     """Groups each list by branch, shared rows last, and leaves where each group starts in `rows.offsets`."""
-    column, arity, offsets = table.columns[node["column"]], node["arity"], rows.offsets
-    start, stop, branch_of_rank = node["start"], node["stop"], rows.branch_of_rank
-    unplaced = arity if settings.release8 else node["heaviest"]
+    column, unplaced = table.columns[node["column"]], node["arity"] if settings.release8 else node["heaviest"]
     gap_branch = node["gap_branch"] if node["gap_branch"] >= 0 else unplaced
+    two_way = node["arity"] == 2 and (gap_branch < 2 or not column["has_gaps"])
     keys = rows.side
     if column["counted"]:
-        keys = table.counted[column["line"]]
-        _spell_out(node, routes, branch_of_rank[: column["levels"] + 1])
-        branch_of_rank[0] = gap_branch
-
-    two_way = arity == 2 and (gap_branch < 2 or not column["has_gaps"])
+        # A few scattered rows are nearer in `by_row`, which counting has just read.
+        scattered = node["stop"] - node["start"] < len(table.by_row) >> 6
+        keys = table.by_row[:, column["line"]] if scattered else table.counted[column["line"]]
+        _spell_out(node, routes, gap_branch, rows.branch_of_rank[: column["levels"] + 1])
     if not (two_way and column["counted"]):
-        for group in range(arity + 2):
-            offsets[group] = 0
-        for word in rows.lists[0, start:stop]:
-            row = at(word & INDEX_MASK)
-            if column["counted"]:
-                branch = int(branch_of_rank[keys[row]])
-            else:
-                rank = int(table.ranks[column["line"], row])
-                branch = branch_of(node, routes, rank) if rank else gap_branch
-            if two_way:
-                keys[row] = branch
-            else:
-                rows.branch[row] = branch
-                offsets[at(branch + 1)] += 1
+        _find_branches(table, rows, node, routes, keys, gap_branch)
     if two_way:
-        if not column["counted"]:
-            branch_of_rank[0], branch_of_rank[1] = 0, 1
-        left = 0
-        for words in rows.lists:
-            left = _split_in_two(words[start:stop], keys, branch_of_rank, rows.spare)
-        offsets[0], offsets[1], offsets[2] = start, start + left, stop
+        _partition_in_two(table, rows, node, keys)
+    else:
+        _partition_in_many(rows, node)
+
+
+@inline_step
+def _find_branches(table: Table, rows: Rows, node: Record, routes: Array, keys: Array, gap_branch: int) -> None:
+    """Fills `rows.branches`. These loops do nothing else, so that their cache misses overlap."""
+    column, words, branches = table.columns[node["column"]], rows.lists[0, node["start"] : node["stop"]], rows.branches
+    if column["counted"]:
+        for i in range(len(words)):
+            branches[i] = rows.branch_of_rank[keys[at(words[i] & INDEX_MASK)]]
         return
-    for group in range(arity + 1):
-        offsets[group + 1] += offsets[group]
-    for words in rows.lists:
-        _split_in_many(words[start:stop], rows.branch, offsets[: arity + 1], rows.spare)
-    for group in range(arity + 1):
+    for i in range(len(words)):
+        branches[i] = table.ranks[at(column["line"]), at(words[i] & INDEX_MASK)]
+    if column["nominal"] and column["levels"] < 32 * len(words):
+        _spell_out(node, routes, gap_branch, rows.branch_of_rank[: column["levels"] + 1])
+        for i in range(len(words)):
+            branches[i] = rows.branch_of_rank[at(branches[i])]
+    else:
+        for i in range(len(words)):
+            branches[i] = branch_of(node, routes, int(branches[i])) if branches[i] else gap_branch
+
+
+@inline_step
+def _partition_in_two(table: Table, rows: Rows, node: Record, keys: Array) -> None:
+    """`keys` are the ranks of a counted column, or else space for each row's side."""
+    start, stop, counted = node["start"], node["stop"], table.columns[node["column"]]["counted"]
+    if not counted:
+        rows.branch_of_rank[0], rows.branch_of_rank[1] = 0, 1
+        for i in range(stop - start):
+            keys[at(rows.lists[0, at(start + i)] & INDEX_MASK)] = rows.branches[i]
+    left = 0
+    for line in range(len(rows.lists)):
+        left = _split_in_two(rows.lists[line, start:stop], keys, rows.branch_of_rank, rows.spare)
+    rows.offsets[0], rows.offsets[1], rows.offsets[2] = start, start + left, stop
+
+
+@inline_step
+def _partition_in_many(rows: Rows, node: Record) -> None:
+    start, stop, offsets = node["start"], node["stop"], rows.offsets[: node["arity"] + 2]
+    _find_offsets(rows.branches[: stop - start], offsets)
+    for i in range(stop - start if len(rows.lists) > 1 else 0):
+        rows.branch_of_row[at(rows.lists[0, at(start + i)] & INDEX_MASK)] = rows.branches[i]
+    for line in range(len(rows.lists)):
+        words = rows.lists[line, start:stop]
+        for i in range(len(words) if line else 0):
+            rows.branches[i] = rows.branch_of_row[at(words[i] & INDEX_MASK)]
+        _split_in_many(words, rows.branches, offsets[:-1], rows.spare)
+    for group in range(len(offsets)):
         offsets[group] += start
+
+
+@inline_step
+def _find_offsets(branches: Array, offsets: Array) -> None:
+    for group in range(len(offsets)):
+        offsets[group] = 0
+    for i in range(len(branches)):
+        offsets[at(branches[i] + 1)] += 1
+    for group in range(len(offsets) - 1):
+        offsets[group + 1] += offsets[group]
 
 
 @inline_step
@@ -198,17 +242,15 @@ def pass_down(settings: Settings, table: Table, rows: Rows, tree: Growth, node: 
 
 
 @inline_step
-def _spell_out(node: Record, routes: Array, branch_of_rank: Array) -> None:
-    if node["routes_start"] == node["routes_stop"]:
-        middle = node["low"] + node["high"]
-        for rank in range(len(branch_of_rank)):
-            branch_of_rank[rank] = 2 * rank > middle
-        return
-    rest = node["rest_branch"] if node["rest_branch"] >= 0 else node["heaviest"]
+def _spell_out(node: Record, routes: Array, gap_branch: int, branch_of_rank: Array) -> None:
+    """`branch_of` for every rank."""
+    middle, rest = (node["low"] + node["high"]) // 2, _default_branch(node)
+    is_cut = node["routes_start"] == node["routes_stop"]
     for rank in range(len(branch_of_rank)):
-        branch_of_rank[rank] = rest
+        branch_of_rank[rank] = int(rank > middle) if is_cut else rest
     for route in routes[node["routes_start"] : node["routes_stop"]]:
-        branch_of_rank[at(route >> 32)] = route & 0xFFFF_FFFF
+        branch_of_rank[at(route >> 32)] = route & BRANCH_MASK
+    branch_of_rank[0] = gap_branch
 
 
 @step
@@ -226,11 +268,11 @@ def _split_in_two(words: Array, keys: Array, branch_of_key: Array, spare: Array)
 
 
 @inline_step
-def _split_in_many(words: Array, branch: Array, offsets: Array, spare: Array) -> None:
-    for word in words:
-        group = at(branch[at(word & INDEX_MASK)])
-        spare[at(offsets[group])] = word
-        offsets[group] += 1
+def _split_in_many(words: Array, branches: Array, offsets: Array, spare: Array) -> None:
+    for i in range(len(words)):
+        group = at(branches[i])
+        place = offsets[group]
+        offsets[group], spare[at(place)] = place + 1, words[i]
     for i in range(len(words)):
         words[at(i)] = spare[at(i)]
     for group in range(len(offsets) - 1, 0, -1):  # Each has moved on to the next one's start.

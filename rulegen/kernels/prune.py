@@ -7,11 +7,11 @@ import numpy as np
 
 from rulegen.kernels.bits import at
 from rulegen.kernels.impurity import mass_of
-from rulegen.kernels.jit import inline_step, kernel, section, step
+from rulegen.kernels.jit import inline_step, kernel, step
 from rulegen.kernels.partition import DUST, branch_of, deal, enter, rank_of, room_to_enter, whole_rows
 from rulegen.kernels.records import (
-    CHOSEN,
     INDEX_MASK,
+    VISITED,
     WAITING,
     WHOLE,
     Array,
@@ -65,17 +65,19 @@ def prune_pessimistic(
     cursor, nodes = pessimism.cursor, tree.nodes
     while cursor[0] >= 0 and budget > 0:
         index = cursor[0]
-        node, descend = nodes[index], nodes[index]["state"] == WAITING
-        if descend and pessimism.raising:
+        node = nodes[index]
+        # A node that is still as the grower left it has its rows in place, and so have its children.
+        descend, moving = node["state"] != VISITED, node["state"] == WAITING
+        if moving and pessimism.raising:
             if room_to_enter(node) > rows.lists.shape[1]:
                 return room_to_enter(node)
             enter(settings, table, rows, node, tree.totals[index])
-        node["state"] = CHOSEN
+        node["state"] = VISITED
         if not descend or node["arity"] == 0:
-            descend = _judge(settings, table, rows, tree, trial, pessimism, index)
+            descend = moving = _judge(settings, table, rows, tree, trial, pessimism, index)
         budget -= 10 + node["stop"] - node["start"]
         if descend and node["arity"]:
-            if pessimism.raising:
+            if moving and pessimism.raising:
                 deal(settings, table, rows, tree, index)
             cursor[0] = node["first"]
         elif index and index + 1 < nodes[node["parent"]]["first"] + nodes[node["parent"]]["arity"]:
@@ -85,7 +87,7 @@ def prune_pessimistic(
     return 0
 
 
-@section
+@step
 def _judge(
     settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, pessimism: Pessimism, index: int
 ) -> bool:
@@ -122,7 +124,7 @@ def _judge(
     return not to_leaf
 
 
-@section
+@step
 def _cost_of_raising(
     settings: Settings,
     table: Table,
@@ -207,7 +209,7 @@ def spread(
     """Sends a fraction of each row down from `root`, adding to the `reached` leaves. Returns their new number."""
     cells = whole_rows(settings, table, words)
     for word in words:
-        _, weight, value = mass_of(cells, word, settings.width)
+        _, weight, value = mass_of(cells, word)
         index, piece, pending = root, fraction * rank_in(word) / WHOLE, 0
         while True:
             node = tree.nodes[at(index)]

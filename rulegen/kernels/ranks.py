@@ -1,8 +1,8 @@
-"""Turns columns into ranks, and finished trees into reading order."""
+"""Turns columns into ranks."""
 
 import numpy as np
 
-from rulegen.kernels.bits import at
+from rulegen.kernels.bits import HIGHEST, at, coin, ordered_bits
 from rulegen.kernels.jit import kernel
 from rulegen.kernels.records import INDEX_BITS, INDEX_MASK, RANK_SHIFT, Array
 
@@ -33,27 +33,82 @@ def number_few_values(values: Array, slots: Array, distinct: Array, codes: Array
 
 
 @kernel
-def bin_values(values: Array, tops: Array, codes: Array, lows: Array, highs: Array) -> None:
-    """Gives each value the first bin whose top is not below it, and notes each bin's least and greatest value.
+def lay_out_bins(ascending: Array, stride: int, bins: int, counts: Array, lows: Array, highs: Array) -> int:
+    """Cuts sorted values into bins of about equal counts, judging by every `stride`th. Returns their number.
 
-    `tops` has 256 entries, padded with infinity. Bins count from 1.
+    Fills in each bin's least and greatest value, from 1. A very common value takes one bin and leaves the others.
     """
-    for row in range(len(values)):
-        value, below = values[row], 0
-        for half in (128, 64, 32, 16, 8, 4, 2, 1):
-            below += half * int(tops[at(below + half - 1)] < value)
-        code = at(below + 1 if value == value else 0)
-        codes[row], lows[code], highs[code] = code, min(lows[code], value), max(highs[code], value)
+    distinct = total = 0
+    for i in range(0, len(ascending), stride):
+        distinct += coin(i == 0 or ascending[i] != ascending[i - stride])
+        counts[distinct - 1] += 1
+        total += 1
+    cap = total
+    for _ in range(4):
+        cap, total = min(cap, max(total // bins, 1)), 0
+        for i in range(distinct):
+            total += min(counts[i], cap)
+    found = filled = seen = start = 0
+    for i in range(distinct):
+        filled, seen = filled + min(counts[i], cap) * bins, seen + counts[i]
+        if filled < total:
+            continue
+        filled, stop = filled % total, len(ascending) if i == distinct - 1 else (seen - 1) * stride + 1
+        while stop < len(ascending) and ascending[stop] == ascending[stop - 1]:
+            stop += 1
+        found += 1
+        lows[found], highs[found], start = ascending[start], ascending[stop - 1], stop
+    return found
 
 
 @kernel
-def rank_sorted(values: Array, order: Array, labels: Array, ranks: Array, words: Array, distinct: Array) -> int:
-    """Ranks the rows that `order` lists by value, and lists them as words. Returns the highest rank."""
+def bin_values(values: Array, highs: Array, codes: Array) -> None:
+    """Gives each value the first bin whose greatest is not below it, and gaps 0. `highs` is padded with infinity.
+
+    The binary searches of many rows advance together, so that none waits for its own last step.
+    """
+    for start in range(0, len(values), 512):
+        part, below = values[start : start + 512], codes[start : start + 512]
+        for i in range(len(part)):
+            below[i] = 0
+        for bit in range(7, -1, -1):
+            for i in range(len(part)):
+                below[i] += coin(highs[at(int(below[i]) + (1 << bit))] < part[i]) << bit
+        for i in range(len(part)):
+            below[i] += int(part[i] == part[i])
+
+
+@kernel
+def make_sort_keys(values: Array, mask: int, keys: Array) -> None:
+    """Integers that sort nearly as the values do, gaps first. The bits of `mask` give way to the row."""
+    for row in range(len(values)):
+        bits = ordered_bits(np.float64(values[row] + 0.0).view(np.int64)) if values[row] == values[row] else -HIGHEST
+        keys[row] = bits & ~mask | row
+
+
+@kernel
+def finish_sort(values: Array, mask: int, keys: Array) -> bool:
+    """Puts in order the sorted keys that differed only in the lost bits. Gives up if they are very many."""
+    moves = len(keys)
+    for i in range(1, len(keys)):
+        key, j = keys[i], i
+        while j and 0 <= key ^ keys[at(j - 1)] <= mask and values[at(keys[at(j - 1)] & mask)] > values[at(key & mask)]:
+            keys[at(j)], j, moves = keys[at(j - 1)], j - 1, moves - 1
+        keys[at(j)] = key
+        if moves < 0:
+            return False
+    return True
+
+
+@kernel
+def rank_sorted(values: Array, mask: int, labels: Array, ranks: Array, words: Array, distinct: Array) -> int:
+    """Ranks the rows that `words` lists by value, gaps first, and makes real words of them. Returns the top rank."""
     rank, last = 0, np.nan
-    for i in range(len(order)):
-        row = order[i]
-        rank += int(values[at(row)] != last)
-        last = distinct[at(rank)] = values[at(row)]
+    for i in range(len(words)):
+        row = words[i] & mask
+        value = values[at(row)]
+        rank += int((value != last) & (value == value))
+        last = distinct[at(rank)] = value
         ranks[at(row)] = rank
         words[i] = rank << RANK_SHIFT | int(labels[at(row)]) << INDEX_BITS | row
     return rank
@@ -75,27 +130,3 @@ def take_rows(lists: Array, chosen: Array, taken: Array) -> None:
         for word in words:
             taken[at(size)] = word
             size += int(chosen[at(word & INDEX_MASK)])
-
-
-@kernel
-def reading_order(nodes: Array, roots: Array, skipped: Array, order: Array, end: Array, stack: Array) -> int:
-    """Lists the nodes under each root in preorder, the heaviest child last, and where each subtree ends."""
-    size, pending = 0, len(roots)
-    for i in range(pending):
-        stack[i] = roots[pending - 1 - i]
-    while pending:
-        pending -= 1
-        index = stack[pending]
-        if index < 0:
-            end[~index] = size
-            continue
-        order[size], stack[pending] = index, ~size
-        size, pending = size + 1, pending + 1
-        first, arity = nodes[index]["first"], nodes[index]["arity"]
-        heaviest = first + nodes[index]["heaviest"]
-        stack[pending] = heaviest
-        pending += int(arity > 0)
-        for child in range(first + arity - 1, first - 1, -1):
-            stack[pending] = child
-            pending += int(child != heaviest and not skipped[child])
-    return size

@@ -23,8 +23,12 @@ Record = Any
 INDEX_BITS, CLASS_BITS = 26, 11
 RANK_SHIFT = INDEX_BITS + CLASS_BITS
 INDEX_MASK, CLASS_MASK = (1 << INDEX_BITS) - 1, (1 << CLASS_BITS) - 1
+BRANCH_MASK = 0xFFFF_FFFF
+"""Picks the branch out of a *route*, which is `rank << 32 | branch`."""
 WHOLE = 1 << 25
 """Counts and weights are multiples of 1 / WHOLE. In a node's list of rows, a word's rank is its count times this."""
+
+NO_LIMIT = 2**31
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
 SUBSETS, MULTIWAY, GROUPS = range(3)
@@ -46,12 +50,14 @@ class Settings(NamedTuple):
     """One for regression."""
     width: int = 1
     """Numbers per mass: count; count and weight; or count, weight, weighted target and its weighted square."""
-    max_depth: int = 2**31
-    max_leaves: int = 2**31
-    max_features: int = 2**31
+    max_depth: int = NO_LIMIT
+    max_leaves: int = NO_LIMIT
+    max_features: int = NO_LIMIT
     min_leaf: float = 1.0
     min_split: float = 2.0
     min_gain: float = 0.0
+    negligible: float = 1e-4
+    """A node is pure if the other classes weigh no more than this part of a row."""
     l2: float = 0.0
     """Weight added to each side of a regression split, pulling its value to zero."""
     rare: float = 0.0
@@ -74,7 +80,8 @@ COLUMN = np.dtype(
     align=True,
 )
 
-WAITING, CHOSEN, DONATED = range(3)
+WAITING, CHOSEN, DONATED, VISITED = range(4)
+"""A node before its rows are gathered; with its split chosen; given to another thread; reached by the pruner."""
 
 NODE = np.dtype(
     [
@@ -94,6 +101,7 @@ NODE = np.dtype(
         ("weight", "f8"),
         ("squares", "f8"),
         ("impurity", "f8"),  # Like `gain`, a total: the textbook's figure times `weight`.
+        ("ceiling", "f8"),  # No split gains more.
         ("gain", "f8"),
         ("share", "f8"),  # Of the parent's weight with a known value.
         ("known_start", "i8"),  # In the lists: the parent's rows that took this branch,
@@ -132,7 +140,12 @@ CANDIDATE = np.dtype(
 )
 """A column's best split at one node."""
 
-LEVEL = np.dtype([("rank", "i8"), ("start", "i8"), ("stop", "i8"), ("branch", "i8"), ("count", "f8"), ("weight", "f8")])
+LEVEL = np.dtype(
+    [(name, "f8") for name in ("count", "weight", "value", "terms")]
+    + [(name, "i8") for name in ("rank", "start", "stop", "branch")]
+)
+"""A category at one node: its sums, its words, and the branch or block that it is given. It begins as a mass does."""
+LEVEL_WIDTH = LEVEL.itemsize // 8
 
 
 class Cells(NamedTuple):
@@ -142,6 +155,8 @@ class Cells(NamedTuple):
     mass: Array
     mask: int
     """Picks a word's index. Zero where every word has the same mass, which is then always in cache."""
+    width: int
+    """Numbers per mass, as in `Settings`."""
 
 
 class Search(NamedTuple):
@@ -153,6 +168,8 @@ class Search(NamedTuple):
     """Lines of one number per class, named below."""
     xlogx: Array
     levels: Array
+    level_mass: Array
+    """The same memory, as floats."""
     order: Array
     keys: Array
     reordered: Array
@@ -161,6 +178,7 @@ class Search(NamedTuple):
     routes: Array
     """Each column's proposed `rank << 32 | branch` pairs."""
     candidates: Array
+    shuffled: Array
     tried: Array
     """The columns, in the order in which they were tried."""
 
@@ -175,7 +193,7 @@ class Table(NamedTuple):
 
     columns: Array
     by_row: Array
-    """Rows by counted columns, uint8."""
+    """Rows by counted columns, uint8, padded to whole vectors."""
     counted: Array
     """The same, as columns by rows."""
     ranks: Array
@@ -193,7 +211,9 @@ class Rows(NamedTuple):
     """Words. Line 0 lists each node's rows, and each further line the same rows sorted by one column."""
     spare: Array
     side: Array
-    branch: Array
+    branch_of_row: Array
+    branches: Array
+    """Of the words in a list, by position."""
     branch_of_rank: Array
     offsets: Array
     mass: Array
@@ -208,6 +228,11 @@ class Growth(NamedTuple):
     """Nodes by class weights, or by the sum of the weighted target."""
     routes: Array
     """For each split on categories, its `rank << 32 | branch` pairs in ascending order."""
+
+
+@inline_step
+def with_words(cells: Cells, words: Array) -> Cells:
+    return Cells(words, cells.mass, cells.mask, cells.width)
 
 
 @inline_step

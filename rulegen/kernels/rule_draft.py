@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.kernels.bits import at, lowest_bit
-from rulegen.kernels.jit import inline_step, section, step
+from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import Array
 from rulegen.kernels.rule_conditions import best_column, best_kept, find_passing, write_condition
 from rulegen.kernels.rule_order import find_reaching
@@ -46,7 +46,7 @@ class Listed(NamedTuple):
     losses: float
 
 
-@section
+@step
 def write_draft(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, slot: int, position: int, anchor: int) -> None:
     """Makes the conditions in `slot`, of which there may be none, into a good rule for `draft.answer`."""
     rule = rules.slots[slot]
@@ -97,7 +97,7 @@ def _find_stakes(pool: Pool, rules: RuleList, draft: Draft) -> None:
     spend(rules.state, 8 * rows)
 
 
-@section
+@step
 def _grow(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, slot: int, anchor: int) -> None:
     """Adds conditions while they pay.
 
@@ -125,7 +125,7 @@ def _grow(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, slot: int, anch
         rule["conditions"] += 1
 
 
-@section
+@step
 def _follow_hunch(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, slot: int, anchor: int) -> None:
     """Starts with the anchor's own value in a random column. Columns that matter only together are found this way."""
     column = below(rules.state, len(pool.nominal))
@@ -136,7 +136,7 @@ def _follow_hunch(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, slot: i
     rules.slots[slot]["conditions"] = 1
 
 
-@section
+@step
 def _refit(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, slot: int, index: int) -> bool:
     """Replaces a condition with the best one given the others. Returns False if none pays."""
     conditions, column = rules.slots[slot]["conditions"], rules.conditions[slot, index]["column"]

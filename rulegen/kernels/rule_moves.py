@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from rulegen.kernels.bits import at
-from rulegen.kernels.jit import kernel, section, step
+from rulegen.kernels.jit import kernel, step
 from rulegen.kernels.records import Array
 from rulegen.kernels.rule_draft import NO_ANCHOR, copy_condition, write_draft
 from rulegen.kernels.rule_order import Place, best_place, insert, rescore, withdraw, write_answer
@@ -45,7 +45,7 @@ def anneal(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, moves: int, wo
         moves -= 1
 
 
-@section
+@step
 def _move(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, heat: float) -> None:
     state, kind, slot = rules.state[0], uniform(rules.state), _free_slot(rules.slots)
     # The default is never taken out, so its slot stands for no rule.
@@ -97,7 +97,7 @@ def _draw_twin(rules: RuleList, slot: int) -> int:
     return best
 
 
-@section
+@step
 def _inherit(pool: Pool, rules: RuleList, draft: Draft, old: int, slot: int) -> None:
     """Starts the draft with a rule's answer and its conditions, in a new order and mostly less one."""
     count, rule = rules.slots[old]["conditions"], rules.slots[slot]
@@ -152,7 +152,7 @@ def _lean_towards(pool: Pool, goal: Goal, rules: RuleList, draft: Draft, anchor:
     write_answer(goal, blend, draft.answer)
 
 
-@section
+@step
 def _draw_position(rules: RuleList, anchor: int) -> int:
     """One that the anchor reaches: just before the rule that has it, or anywhere above."""
     position = int(rules.slots[rules.owner[anchor]]["position"])

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from rulegen.kernels.bits import at, lowest_bit
-from rulegen.kernels.jit import inline_step, section, step
+from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import Array
 from rulegen.kernels.rule_records import (
     DEFAULT,
@@ -130,7 +130,7 @@ def withdraw(pool: Pool, goal: Goal, rules: RuleList, orphans: Array, position: 
     return Place(slot, position, _settle(goal, rules) - rule["loss"] - goal.price * rule["size"])
 
 
-@section
+@step
 def _bequeath(pool: Pool, rules: RuleList, orphans: Array, position: int) -> None:
     """Gives each of these rows to the first rule from this position on that covers it."""
     steps = 0

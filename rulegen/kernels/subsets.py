@@ -4,14 +4,17 @@ For regression and two classes the best set is a run of the categories sorted by
 threshold scan finds it. For more classes that scan gives a good start, and a few categories are then searched in full.
 """
 
-from rulegen.kernels.bits import at, lowest_bit, mix
-from rulegen.kernels.cuts import Scope, best_cut
+from rulegen.kernels.bits import at, coin, lowest_bit, mix
+from rulegen.kernels.cuts import Cut, Scope, best_cut
 from rulegen.kernels.impurity import centre, mass_of, purity, rounding, to_beat
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.levels import add_block, sort_by_key, tabulate
 from rulegen.kernels.records import (
     DIRECTION,
+    INDEX_BITS,
+    INDEX_MASK,
     KNOWN,
+    LEVEL_WIDTH,
     RANK_SHIFT,
     SQUARED_ERROR,
     Array,
@@ -21,50 +24,94 @@ from rulegen.kernels.records import (
     Settings,
     class_in,
     rank_in,
+    with_words,
 )
 
 EXHAUSTIVE_LEVELS = 10
 _LEADING_CLASSES = 3
 _REFINEMENTS = 2
 
+Split = tuple[float, float]
+"""The gain, and the weight of branch 0, which is 0 if no split exceeded the floor."""
+
 
 @step
 def best_subset(
     settings: Settings, search: Search, node: Record, column: int, cells: Cells, levels: Array, scope: Scope
-) -> tuple[float, float]:
-    """Sets each level's branch to 0 or 1. Returns the gain and the weight of branch 0, which is 0 if nothing won."""
-    present, direction = search.present[: node["classes"]], search.sums[DIRECTION]
-    many_classes = len(present) > 2 and not settings.random_cuts
+) -> Split:
+    """Sets each level's branch to 0 or 1."""
     few_levels = len(levels) <= EXHAUSTIVE_LEVELS
-    if many_classes and few_levels:
-        return _try_every_subset(settings, search, node, cells, levels, scope)
+    if settings.random_cuts and settings.criterion != SQUARED_ERROR:
+        return _random_half(settings, search, node, column, cells, levels, scope)
+    if node["classes"] > 2 and not few_levels:
+        return _best_of_a_few_orders(settings, search, node, cells, levels, scope)
+    if node["classes"] <= 2:
+        cut = _best_run_by_mean(settings, search, node, column, levels, scope)
+        # With a minimum leaf size the best set need not be a run.
+        if not (cut.choices < len(levels) - 1 and few_levels and not settings.random_cuts and settings.rare == 0):
+            return cut.gain, cut.left_weight
+    return _try_every_subset(settings, search, node, cells, levels, scope)
 
-    gain, left_weight, floor, refused = 0.0, 0.0, scope.floor, False
-    leaders = min(len(present), _LEADING_CLASSES) if many_classes else 1
-    for turn in range(leaders + _REFINEMENTS * int(len(present) > _LEADING_CLASSES and many_classes)):
-        if turn < leaders:
-            _point_at_class(search.sums[KNOWN], present, turn, direction)
+
+@inline_step
+def _best_run_by_mean(
+    settings: Settings, search: Search, node: Record, column: int, levels: Array, scope: Scope
+) -> Cut:
+    """Each level becomes one word, whose rank is its place by mean, or that of the first level that it ties with."""
+    order, keys, words = search.order[: len(levels)], search.keys, search.reordered[: len(levels)]
+    rank, label, known = 0, search.present[node["classes"] - 1], search.sums[KNOWN]
+    toward_majority = -1.0 if node["classes"] == 2 and known[label] <= known[search.present[0]] else 1.0
+    _sort_by_mean(settings, levels, toward_majority, keys, order)
+    for place in range(len(order)):
+        if not (settings.rare and place and keys[at(order[place])] == keys[at(order[place - 1])]):
+            rank = place
+        words[place] = rank << RANK_SHIFT | label << INDEX_BITS | order[place]
+    earliest = mix(node["seed"], ~column) % (len(levels) - 1) if settings.random_cuts else 0
+    run = Cells(
+        words[: earliest + 2 if settings.random_cuts else len(words)], search.level_mass, INDEX_MASK, LEVEL_WIDTH
+    )
+    cut = best_cut(settings, search, node, run, scope, earliest)
+    for place in range(len(order) if cut.last >= 0 else 0):
+        levels[at(order[place])]["branch"] = int(place > cut.last)
+    return cut
+
+
+@inline_step
+def _sort_by_mean(settings: Settings, levels: Array, sign: float, keys: Array, order: Array) -> None:
+    """Rare levels all get the mean of their rows together."""
+    rare_value = rare_weight = 0.0
+    for i in range(len(levels) if settings.rare else 0):
+        rare = coin(is_rare(settings, levels, i))
+        rare_value, rare_weight = rare_value + levels[i]["value"] * rare, rare_weight + levels[i]["weight"] * rare
+    for i in range(len(levels)):
+        rare = is_rare(settings, levels, i)
+        keys[i] = sign * (rare_value / rare_weight if rare else levels[i]["value"] / levels[i]["weight"])
+    sort_by_key(order, keys)
+
+
+@inline_step
+def _best_of_a_few_orders(
+    settings: Settings, search: Search, node: Record, cells: Cells, levels: Array, scope: Scope
+) -> Split:
+    """Sorts the levels by their share of each leading class in turn, and then along the best split so far."""
+    present, order = search.present[: node["classes"]], search.order[: len(levels)]
+    gain, left_weight, floor = 0.0, 0.0, scope.floor
+    for turn in range(_LEADING_CLASSES + _REFINEMENTS * int(len(present) > _LEADING_CLASSES)):
+        if turn < _LEADING_CLASSES:
+            _point_at_class(search.sums[KNOWN], present, turn, search.sums[DIRECTION])
         elif left_weight:
             _point_between_sides(settings, search, present, cells, levels)
         else:
             break
-        order = search.order[: len(levels)]
-        _sort_levels(settings, search, node, column, cells, levels, order)
-        lined_up, earliest, stop = search.reordered, 0, len(cells.words)
-        _line_up(cells.words, levels, order, search.keys, settings.rare > 0, lined_up)
-        if settings.random_cuts:
-            earliest = _last_word_of(levels, order, _random_count(settings, node, column, len(levels)))
-            stop = earliest + 2
+        _sort_along(search.sums[DIRECTION], cells, levels, search.keys, order)
+        lined_up = search.reordered[: len(cells.words)]
+        _line_up(cells.words, levels, order, lined_up)
         limits = Scope(scope.size, scope.weight, scope.least, floor)
-        cut = best_cut(settings, search, node, Cells(lined_up[:stop], cells.mass, cells.mask), limits, earliest)
-        refused = cut.choices < len(levels) - 1
+        cut = best_cut(settings, search, node, with_words(cells, lined_up), limits, 0)
         if cut.last >= 0:
             gain, left_weight, floor = cut.gain, cut.left_weight, to_beat(cut.gain, rounding(settings, node))
             for place in range(len(order)):
-                levels[at(order[place])]["branch"] = int(place >= rank_in(lined_up[cut.last + 1]))
-    # With a minimum leaf size the best set need not be a run.
-    if refused and few_levels and not settings.random_cuts and settings.rare == 0:
-        return _try_every_subset(settings, search, node, cells, levels, scope)
+                levels[at(order[place])]["branch"] = int(place > rank_in(lined_up[cut.last]))
     return gain, left_weight
 
 
@@ -88,75 +135,66 @@ def _point_at_class(totals: Array, present: Array, place: int, direction: Array)
 def _point_between_sides(settings: Settings, search: Search, present: Array, cells: Cells, levels: Array) -> None:
     """Points from one side's class shares to the other's, as a step of two-means would."""
     left, right = search.blocks[0], search.blocks[1]
-    tabulate(settings, present, levels, cells, search.blocks[:2])
+    tabulate(settings, present, levels, cells, search.blocks, 2)
     for label in present:
         search.sums[DIRECTION, label] = right[label] / right[-1] - left[label] / left[-1]
 
 
 @inline_step
-def _sort_levels(
-    settings: Settings, search: Search, node: Record, column: int, cells: Cells, levels: Array, order: Array
-) -> None:
-    """Sorts the levels by how far their class shares, or their mean, lie along the line DIRECTION."""
-    direction, rare_sum, rare_weight = search.sums[DIRECTION], 0.0, 0.0
+def _sort_along(direction: Array, cells: Cells, levels: Array, keys: Array, order: Array) -> None:
+    """Sorts the levels by how far their class shares lie in this direction."""
+    place, along = 0, 0.0
+    for i in range(len(cells.words)):
+        along += direction[at(class_in(cells.words[i]))] * mass_of(cells, cells.words[i])[2]
+        keys[at(place)], more = along, coin(i + 1 < levels[at(place)]["stop"])
+        place, along = place + 1 - more, along * more
     for i in range(len(levels)):
-        level, along = levels[i], 0.0
-        if settings.random_cuts and settings.criterion != SQUARED_ERROR:
-            search.keys[i] = mix(node["seed"] + column, i)
-            continue
-        for word in cells.words[level["start"] : level["stop"]]:
-            along += direction[at(class_in(word))] * mass_of(cells, word, settings.width)[2]
-        search.keys[i] = along / level["weight"]
-        if is_rare(settings, levels, i):
-            rare_sum, rare_weight = rare_sum + along, rare_weight + level["weight"]
-    for i in range(len(levels) if rare_weight else 0):
-        if is_rare(settings, levels, i):
-            search.keys[i] = rare_sum / rare_weight
-    sort_by_key(order, search.keys)
+        keys[i] /= levels[i]["weight"]
+    sort_by_key(order, keys)
 
 
 @inline_step
 def is_rare(settings: Settings, levels: Array, i: int) -> bool:
-    return bool(levels[i]["count"] < settings.rare and len(levels) > EXHAUSTIVE_LEVELS)
+    return bool((levels[i]["count"] < settings.rare) & (len(levels) > EXHAUSTIVE_LEVELS))
 
 
 @inline_step
-def _line_up(words: Array, levels: Array, order: Array, keys: Array, merge_ties: bool, lined_up: Array) -> None:
-    """Writes the words in the levels' new order, each with the place of its level, or first tied level, as its rank."""
-    filled = rank = 0
+def _line_up(words: Array, levels: Array, order: Array, lined_up: Array) -> None:
+    """Writes the words in the levels' new order, each with the place of its level as its rank."""
+    filled = 0
     for place in range(len(order)):
-        if not (merge_ties and place and keys[order[place]] == keys[order[place - 1]]):
-            rank = place
         level = levels[at(order[place])]
         for i in range(level["start"], level["stop"]):
-            lined_up[at(filled)] = words[at(i)] + ((rank - level["rank"]) << RANK_SHIFT)
+            lined_up[at(filled)] = words[at(i)] + ((place - level["rank"]) << RANK_SHIFT)
             filled += 1
 
 
 @inline_step
-def _random_count(settings: Settings, node: Record, column: int, levels: int) -> int:
-    """How many levels a random cut takes: half of a shuffle for classes, any run by mean for regression."""
-    drawn = mix(node["seed"], ~column)
-    return 1 + drawn % (levels - 1) if settings.criterion == SQUARED_ERROR else max((levels - 1 + drawn % 2) // 2, 1)
-
-
-@inline_step
-def _last_word_of(levels: Array, order: Array, taken: int) -> int:
-    words = 0
-    for level in order[:taken]:
-        words += levels[level]["stop"] - levels[level]["start"]
-    return words - 1
+def _random_half(
+    settings: Settings, search: Search, node: Record, column: int, cells: Cells, levels: Array, scope: Scope
+) -> Split:
+    """Takes each level with the chance that it has of being among a random half, given those before it."""
+    present, seed = search.present[: node["classes"]], mix(node["seed"], ~column)
+    wanted = (len(levels) + (seed & 1)) // 2
+    for i in range(len(levels)):
+        levels[i]["branch"] = coin(mix(seed, i) * (len(levels) - i) >> 32 >= wanted)
+        wanted -= 1 - levels[i]["branch"]
+    tabulate(settings, present, levels, cells, search.blocks, 2)
+    left, right = search.blocks[0], search.blocks[1]
+    gain = -purity(settings, present, search.xlogx, search.sums[KNOWN], scope.weight, 0.0)
+    gain += purity(settings, present, search.xlogx, left, left[-1], 0.0)
+    gain += purity(settings, present, search.xlogx, right, right[-1], 0.0)
+    return gain, left[-1] if gain > scope.floor and min(left[-2], right[-2]) >= scope.least else 0.0
 
 
 @step
 def _try_every_subset(
     settings: Settings, search: Search, node: Record, cells: Cells, levels: Array, scope: Scope
-) -> tuple[float, float]:
+) -> Split:
     """Walks the subsets in Gray code, so that each differs from the last by one level."""
-    present, table, size = search.present[: node["classes"]], search.xlogx, len(levels)
-    for i in range(size):
-        levels[i]["branch"] = i
-    tabulate(settings, present, levels, cells, search.blocks[: size + 2])
+    present, table = search.present[: node["classes"]], search.xlogx
+    size = _join_pure_levels(cells.words, levels, scope.least <= 1, search.order)
+    tabulate(settings, present, levels, cells, search.blocks, size + 2)
     left, right = search.blocks[size], search.blocks[size + 1]
     for i in range(size):
         add_block(present, right, search.blocks[i], 1.0)
@@ -173,6 +211,24 @@ def _try_every_subset(
         gain += purity(settings, present, table, right, right[-1], mean)
         if gain > floor and min(left[-2], right[-2]) >= scope.least:
             best, best_gain, left_weight, floor = subset, gain, left[-1], to_beat(gain, rounding(settings, node))
-    for i in range(size):
-        levels[i]["branch"] = 1 - ((best >> i) & 1)
+    for level in levels:
+        level["branch"] = 1 - ((best >> level["branch"]) & 1)
     return best_gain, left_weight
+
+
+@inline_step
+def _join_pure_levels(words: Array, levels: Array, allowed: bool, labels: Array) -> int:
+    """Gives each level a block, and returns their number. `labels` gets each block's one class, or -1.
+
+    Levels of only the same class share a block, since no best split parts them unless a minimum size forces it to.
+    """
+    size = 0
+    for level in levels:
+        label = class_in(words[level["start"]])
+        labels[size] = label if allowed and label == class_in(words[level["stop"] - 1]) else -1
+        block = size if labels[size] < 0 else 0
+        while labels[block] != labels[size]:
+            block += 1
+        level["branch"] = block
+        size += int(block == size)
+    return size

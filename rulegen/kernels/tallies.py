@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from rulegen.kernels.bits import mix
-from rulegen.kernels.choose import assess, first_floor, open_node, pick
-from rulegen.kernels.grow import REMEMBERED_COLUMNS, draw_columns, list_columns
+from rulegen.kernels.choose import assess, draw_column, first_floor, open_node, pick
 from rulegen.kernels.impurity import mass_of
 from rulegen.kernels.jit import inline_step, kernel
 from rulegen.kernels.partition import branch_of, weigh_branches
@@ -13,7 +12,6 @@ from rulegen.kernels.records import (
     CONSTANT,
     INDEX_MASK,
     SQUARED_ERROR,
-    UNTRIED,
     Array,
     Cells,
     Growth,
@@ -57,7 +55,6 @@ def choose_splits(
     tree: Growth,
     tallies: Tallies,
     grid: Grid,
-    drawn: Array,
     most: int,
     free: int,
 ) -> int:
@@ -69,7 +66,7 @@ def choose_splits(
         if open_node(settings, search, node, tree.totals[index]) and (
             settings.criterion != SQUARED_ERROR or _varies(node, tree.totals[index, 0], tallies, place, grid)
         ):
-            tried = _try_columns(settings, search, columns, node, tallies, place, drawn, most)
+            tried = _try_columns(settings, search, columns, node, tallies, place, most)
         free = pick(settings, search, node, columns, tried, tree.routes, free)
     return free
 
@@ -82,31 +79,23 @@ def _try_columns(
     node: Record,
     tallies: Tallies,
     place: int,
-    drawn: Array,
     most: int,
 ) -> int:
-    """Draws columns as the grower does, so that a seed gives the same tree. Returns how many were tried."""
-    floor, tried, useful = first_floor(settings, node), 0, 0
-    available = list_columns(search, node, len(columns))
-    while tried < available and useful < settings.max_features:
-        stop = min(tried + settings.max_features - useful, available)
-        draw_columns(search.tried[:available], tried, stop, node["seed"], columns, drawn)
-        for column in search.tried[tried:stop]:
-            search.candidates[column]["state"] = UNTRIED
-            if floor < node["impurity"] or settings.criterion == SQUARED_ERROR:
-                floor = assess(settings, search, node, columns, column, _cells(tallies, place, column), floor, most)
-            if search.candidates[column]["state"] != CONSTANT:
-                useful += 1
-            elif column < REMEMBERED_COLUMNS:
-                node["constant"] |= 1 << column
-        tried = stop
+    """Assesses columns until enough of them have varied. Returns how many did."""
+    floor, tried = first_floor(settings, node), 0
+    for draw in range(len(columns)):
+        column = search.tried[tried] = draw_column(settings, search, node, draw)
+        floor = assess(settings, search, node, columns, column, _cells(settings, tallies, place, column), floor, most)
+        tried += int(search.candidates[column]["state"] != CONSTANT)
+        if tried == settings.max_features or floor >= node["ceiling"]:
+            break
     return tried
 
 
 @inline_step
-def _cells(tallies: Tallies, place: int, column: int) -> Cells:
+def _cells(settings: Settings, tallies: Tallies, place: int, column: int) -> Cells:
     words = tallies.words[tallies.starts[place, column] : tallies.starts[place, column + 1]]
-    return Cells(words, tallies.mass, INDEX_MASK)
+    return Cells(words, tallies.mass, INDEX_MASK, settings.width)
 
 
 @inline_step
@@ -115,9 +104,9 @@ def _varies(node: Record, total: float, tallies: Tallies, place: int, grid: Grid
     mean = total / node["weight"]
     if node["impurity"] > node["count"] * (grid.square + 2 * abs(mean) * grid.value):
         return True
-    cells = Cells(tallies.words[tallies.starts[place, 0] : tallies.starts[place, -1]], tallies.mass, INDEX_MASK)
+    cells = Cells(tallies.words[tallies.starts[place, 0] : tallies.starts[place, -1]], tallies.mass, INDEX_MASK, 4)
     for word in cells.words:
-        count, weight, value = mass_of(cells, word, 4)
+        count, weight, value = mass_of(cells, word)
         if abs(value - mean * weight) > grid.value * (count + node["count"] * weight / node["weight"]):
             return True
     return False
@@ -134,8 +123,8 @@ def branch_out(settings: Settings, tree: Growth, tallies: Tallies) -> None:
         for branch in range(node["arity"]):
             child = tree.nodes[node["first"] + branch]
             child["parent"], child["depth"] = index, node["depth"] + 1
-            child["constant"], child["seed"] = node["constant"], mix(node["seed"], 2**20 + branch)
-        cells = _cells(tallies, place, node["column"])
+            child["seed"] = mix(node["seed"], 2**20 + branch)
+        cells = _cells(settings, tallies, place, node["column"])
         for word in cells.words:
             branch = branch_of(node, tree.routes, rank_in(word))
             if branch >= 0:
@@ -150,7 +139,7 @@ def branch_out(settings: Settings, tree: Growth, tallies: Tallies) -> None:
 @inline_step
 def _add(settings: Settings, tree: Growth, index: int, cells: Cells, word: int) -> None:
     node = tree.nodes[index]
-    count, weight, value = mass_of(cells, word, settings.width)
+    count, weight, value = mass_of(cells, word)
     node["count"] += count
     node["weight"] += weight
     tree.totals[index, class_in(word)] += value
@@ -165,10 +154,10 @@ def pass_down(settings: Settings, tree: Growth, tallies: Tallies, held_out: Arra
         node = tree.nodes[tallies.nodes[place]]
         if node["arity"] == 0:
             continue
-        cells = _cells(tallies, place, node["column"])
+        cells = _cells(settings, tallies, place, node["column"])
         for word in cells.words:
             branch = branch_of(node, tree.routes, rank_in(word))
             child = node["first"] + (branch if branch >= 0 else node["heaviest"])
-            _, weight, value = mass_of(cells, word, settings.width)
+            _, weight, value = mass_of(cells, word)
             held_out[child, class_in(word)] += value
             held_out[child, -1] += weight

@@ -5,11 +5,11 @@ import math
 from rulegen.kernels.bits import mix
 from rulegen.kernels.cuts import Scope, best_cut
 from rulegen.kernels.impurity import BITS_PER_NAT, rounding, to_beat, xlogx
-from rulegen.kernels.jit import inline_step, section
-from rulegen.kernels.records import FOUND, Array, Cells, Record, Search, Settings, rank_in
+from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.records import FOUND, Array, Cells, Record, Search, Settings, rank_in, with_words
 
 
-@section
+@step
 def assess_threshold(
     settings: Settings, search: Search, node: Record, column: int, cells: Cells, gaps: int, scope: Scope
 ) -> None:
@@ -18,6 +18,8 @@ def assess_threshold(
     least, floor = scope.least, scope.floor
     if settings.release8:
         least = max(least, min(0.1 * scope.size / settings.classes, 25.0))
+        if not (node["fractional"] or settings.trace_depth):
+            floor = max(floor, _least_charge(words, least))
     drawn, earliest, stop = -1, 0, len(words)
     if settings.random_cuts:
         lowest = rank_in(words[gaps]) - int(gaps > 0)
@@ -27,7 +29,7 @@ def assess_threshold(
 
     # Gaps sort first, so they are on the left if the scan includes them and on the right if it skips them.
     for skipped in range(0, gaps + 1, max(gaps, 1)):
-        part, limits = Cells(words[skipped:stop], cells.mass, cells.mask), Scope(scope.size, scope.weight, least, floor)
+        part, limits = with_words(cells, words[skipped:stop]), Scope(scope.size, scope.weight, least, floor)
         cut = best_cut(settings, search, node, part, limits, earliest - skipped)
         if cut.last < 0:
             continue
@@ -42,6 +44,15 @@ def assess_threshold(
         if settings.gain_ratio or settings.trace_depth:
             sides = xlogx(search.xlogx, cut.left_weight) + xlogx(search.xlogx, scope.weight - cut.left_weight)
             candidate["split_info"] = -sides
+
+
+@inline_step
+def _least_charge(words: Array, least: float) -> float:
+    """C4.5's charge is at least this, so no lower gain need be worked out. Each end rules out under `least` cuts."""
+    cuts = 0
+    for i in range(len(words) - 1):
+        cuts += int(rank_in(words[i]) != rank_in(words[i + 1]))
+    return math.log(max(cuts - 2 * least, 1.0)) * BITS_PER_NAT
 
 
 @inline_step

@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulegen.kernels.bits import at
+from rulegen.kernels.bits import HIGHEST, at, coin, ordered_bits
 from rulegen.kernels.jit import inline_step, kernel, step
-
-Array = NDArray[Any]
+from rulegen.kernels.records import Array
+from rulegen.kernels.vectors import add_floats
 
 INSTRUCTION = np.dtype([("mask", "i8"), ("bar", "i8"), ("jump", "i4", 2), ("slot", "i8")])
 MEMBER = np.dtype([("entry", "i8"), ("scores", "i8"), ("width", "i8"), ("first_output", "i8")])
@@ -16,7 +15,6 @@ MEMBER = np.dtype([("entry", "i8"), ("scores", "i8"), ("width", "i8"), ("first_o
 GAP_LOWEST, GAP_HIGHEST, ONE_HOT, CODE = range(4)
 """How a slot turns a cell into an integer key."""
 
-HIGHEST = 2**63 - 1
 BLOCK_BITS = 13
 BLOCK = 1 << BLOCK_BITS
 """Rows that go down a tree together."""
@@ -55,19 +53,21 @@ def run(program: Program, cells: Array, work: Work, leaves: Array, totals: Array
         _make_keys(cells[program.slots[slot, 0], : len(leaves)], program.slots[slot, 1], work.keys[slot])
     for member in program.members:
         _walk(program, work, _split_crowds(program.instructions, member["entry"], work, leaves), leaves)
-        width, first = member["width"], member["first_output"]
-        scores = program.scores[member["scores"] :]
-        if width == 1:
-            for row in range(len(leaves)):
-                totals[row, at(first)] += scores[at(leaves[row])]
-        elif width == 2:
-            for row in range(len(leaves)):
-                totals[row, 0] += scores[at(2 * leaves[row])]
-                totals[row, 1] += scores[at(2 * leaves[row] + 1)]
-        elif width:
-            for row in range(len(leaves)):
-                for output in range(width):
-                    totals[row, output] += scores[at(leaves[row] * width + output)]
+        _add_scores(program.scores[member["scores"] :], member["width"], leaves, totals, member["first_output"])
+
+
+@inline_step
+def _add_scores(scores: Array, width: int, leaves: Array, totals: Array, first: int) -> None:
+    if width == 1:
+        for row in range(len(leaves)):
+            totals[row, at(first)] += scores[at(leaves[row])]
+    elif width == 2:
+        for row in range(len(leaves)):
+            add_floats(2, totals[row], 0, scores, 2 * int(leaves[row]))
+    elif width:
+        for row in range(len(leaves)):
+            for output in range(width):
+                totals[row, output] += scores[at(int(leaves[row]) * width + output)]
 
 
 @step
@@ -83,12 +83,6 @@ def _make_keys(cells: Array, mode: int, keys: Array) -> None:
         for row in range(len(cells)):
             key = ordered_bits(np.float64(cells[row] + 0.0).view(np.int64))
             keys[row] = key if cells[row] == cells[row] else gap
-
-
-@inline_step
-def ordered_bits(bits: Any) -> Any:
-    """A float64's bits as an integer that sorts as the float does. Add 0.0 first, to turn -0.0 into 0.0."""
-    return bits ^ ((bits >> 63) & HIGHEST)
 
 
 @step
@@ -139,17 +133,19 @@ def _walk(program: Program, work: Work, count: int, leaves: Array) -> None:
     """Moves every straggler one instruction at a time, with no branch on the outcome, so that their loads overlap."""
     moving, keys, instructions = work.stragglers, work.keys, program.instructions
     while count:
-        kept = 0
         for i in range(count):
             row, instruction = moving[i] & (BLOCK - 1), instructions[at(moving[i] >> BLOCK_BITS)]
             if instruction["slot"] >= 0:
                 above = (keys[at(instruction["slot"]), at(row)] & instruction["mask"]) > instruction["bar"]
-                jump = np.int64(instruction["jump"][at(above)])
+                jump = np.int64(instruction["jump"][at(coin(above))])
             else:
                 jump = _look_up(program.lookups, instruction, keys[at(~instruction["slot"]), at(row)])
-            leaves[at(row)] = ~jump
-            moving[at(kept)] = jump << BLOCK_BITS | row
-            kept += int(jump >= 0)
+            moving[i] = jump << BLOCK_BITS | row
+        kept = 0
+        for i in range(count):
+            straggler = moving[at(kept)] = moving[i]
+            leaves[at(straggler & (BLOCK - 1))] = ~(straggler >> BLOCK_BITS)
+            kept += int(straggler >= 0)
         count = kept
 
 
@@ -158,6 +154,6 @@ def _look_up(lookups: Array, instruction: Any, key: int) -> Any:
     low, size = instruction["mask"], instruction["bar"]
     while size > 1:
         half = size >> 1
-        low += half * (lookups[at(low + half), 0] <= key)
+        low += half * coin(lookups[at(low + half), 0] <= key)
         size -= half
     return np.int64(lookups[at(low), 1] if lookups[at(low), 0] == key else instruction["jump"][0])

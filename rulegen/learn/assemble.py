@@ -2,29 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.kernels.ranks import reading_order
+from rulegen.kernels.outline import CODES, Flat, Source, share_out, write_tree
 from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings
 from rulegen.learn.decimals import thresholds
-from rulegen.learn.growing import joined
+from rulegen.learn.masses import Scaling
 from rulegen.learn.ranking import Bounds
-from rulegen.rules import flat
-from rulegen.rules.flat import Array, Conditions, Leaves, Tree
+from rulegen.rules.flat import IN, MISSING, NOT_IN, PRESENT, RANGE, Array, Conditions, Leaves, Tree
 from rulegen.rules.model import SCALE
 from rulegen.rules.schema import Schema
 
-_LONGEST_REST = 100
-"""A branch for more categories than this names those that it does not take, lest every node list a whole column."""
-
-
-class _Rest(NamedTuple):
-    children: Array
-    ranks: Array
-    """What each of `children` lists, pair by pair."""
-    negated: Array
+_STEPS_PER_NODE = 10
+_KINDS = np.array([RANGE, IN, NOT_IN, MISSING, PRESENT], np.int8)
+"""In the order of the kernel's kinds."""
 
 
 class Assembler:
@@ -33,117 +25,52 @@ class Assembler:
     def __init__(self, schema: Schema, bounds: Bounds) -> None:
         self.bounds = bounds
         self.whole = np.array([feature.whole or feature.kind != "number" for feature in schema.features], bool)
-        self.category = np.array([feature.kind == "category" for feature in schema.features], bool)
         self.levels = np.array([len(feature.values) for feature in schema.features], np.int64)
 
     def outline(self, settings: Settings, grown: Growth) -> "Outline":
         return self.outlines(settings, [grown])[0]
 
     def outlines(self, settings: Settings, trees: Sequence[Growth]) -> list["Outline"]:
-        """Works on all the trees at once, since small ones would spend their time in calls to NumPy."""
-        grown, roots = joined(trees)
-        nodes = grown.nodes
-        skipped = np.zeros(len(nodes), bool)
-        order, end = in_reading_order(nodes, roots, skipped)
-        splits = order[end > np.arange(1, len(end) + 1)]
-        rest = self._rest_branches(settings, grown, splits[nodes["rest_branch"][splits] >= 0], skipped)
-        if skipped.any():
-            order, end = in_reading_order(nodes, roots, skipped)
-
-        position = np.full(len(nodes), -1)
-        position[order] = np.arange(len(order))
-        is_tested = end != end[position[nodes["parent"][order]]]
-        is_tested[position[roots]] = False
-        test_start = np.concatenate([[0], np.cumsum(is_tested)], dtype=np.int32)
-        condition = np.full(len(nodes), -1)
-        condition[order[is_tested]] = np.arange(test_start[-1])
-        conditions = self._conditions(grown, order[is_tested], splits, condition, rest)
-
-        outlines = []
-        for root, start in zip(roots.tolist(), position[roots].tolist(), strict=True):
-            stop = int(end[start])
-            own, own_end, first = order[start:stop], end[start:stop] - start, test_start[start]
-            is_leaf = own_end == np.arange(1, stop - start + 1)
-            split = own[~is_leaf]
-            gains = np.bincount(nodes["column"][split], np.maximum(nodes["gain"][split], 0), len(self.levels))
-            tests = _part(conditions, first, test_start[stop])
-            own = own - root
-            outlines.append(Outline(own_end, test_start[start : stop + 1] - first, tests, own, own[is_leaf], gains))
+        """Shortens the thresholds of all the trees at once, since small ones would spend their time calling NumPy."""
+        cuts = [_cuts(grown.nodes) for grown in trees]
+        column, low, high = (
+            np.concatenate([grown.nodes[field][cut] for grown, cut in zip(trees, cuts, strict=True)])
+            for field in ("column", "low", "high")
+        )
+        shortened, outlines = self.thresholds(column, low, high), []
+        for grown, cut in zip(trees, cuts, strict=True):
+            by_node = np.empty(len(grown.nodes))
+            by_node[cut], shortened = shortened[: len(cut)], shortened[len(cut) :]
+            outlines.append(self._write(settings, grown, by_node))
         return outlines
 
-    def _conditions(self, grown: Growth, children: Array, splits: Array, condition: Array, rest: _Rest) -> Conditions:
-        """The test into each of these children; `condition` maps a node to its place among them."""
-        nodes, count = grown.nodes, len(children)
-        parent = nodes["parent"][children]
-        column, branch = nodes["column"][parent], children - nodes["first"][parent]
-        or_missing = nodes["gap_branch"][parent] == branch
-        is_cut = nodes["routes_start"][parent] == nodes["routes_stop"][parent]
-        gap_only = is_cut & (nodes["low"][parent] == 0)
-        cuts = np.flatnonzero(is_cut & ~gap_only)
-        first = self.bounds.first[column[cuts]]
-        below = self.bounds.highs[first + nodes["low"][parent[cuts]]]
-        threshold = thresholds(below, self.bounds.lows[first + nodes["high"][parent[cuts]]], self.whole[column[cuts]])
+    def thresholds(self, column: Array, low: Array, high: Array) -> Array:
+        """The value that cuts each column between its two ranks."""
+        first = self.bounds.first[column]
+        return thresholds(self.bounds.highs[first + low], self.bounds.lows[first + high], self.whole[column])
 
-        kind, low, high = np.full(count, flat.IN, np.int8), np.full(count, -np.inf), np.full(count, np.inf)
-        ordered, right = self.category[column[cuts]], branch[cuts] == 1
-        kind[cuts[~ordered]] = flat.RANGE
-        low[cuts], high[cuts] = (
-            np.where(right & ~ordered, threshold, -np.inf),
-            np.where(right | ordered, np.inf, threshold),
-        )
-
-        # A cut of ordered categories lists those on its side.
-        runs, after = cuts[ordered], threshold[ordered].astype(np.int64) + 1
-        run, code = _spans(
-            np.where(right[ordered], after, 0), np.where(right[ordered], self.levels[column[runs]], after)
-        )
-        child, rank = _routes(grown, splits)
-        owners = np.concatenate([runs[run], condition[child], condition[rest.children]])
-        listed = np.concatenate([code, rank - 1, rest.ranks - 1])
-        listed = np.sort((owners << 32 | listed)[(owners >= 0) & (listed >= 0)])
-        code_start = np.searchsorted(listed >> 32, np.arange(count + 1)).astype(np.int32)
-
-        kind[condition[rest.negated]] = flat.NOT_IN
-        asks_gap = (kind == flat.IN) & (np.diff(code_start) == 0)
-        kind[asks_gap] = np.where(or_missing[asks_gap], flat.MISSING, flat.PRESENT)
-        return Conditions(kind, column, low, high, or_missing & ~asks_gap, code_start, listed.astype(np.int32))
-
-    def _rest_branches(self, settings: Settings, grown: Growth, splits: Array, skipped: Array) -> _Rest:
-        """The branches for the categories that no row brought to these splits.
-
-        Marks as `skipped` those that would change nothing.
-        """
-        nodes, totals = grown.nodes, grown.totals
-        if not len(splits):
-            return _Rest(splits, splits, splits)
-        rest, heaviest = (nodes["first"][splits] + nodes[branch][splits] for branch in ("rest_branch", "heaviest"))
-        empty = nodes["weight"][rest] == 0
-        totals[rest[empty]] = totals[splits[empty]]
-        alike = (nodes["arity"][heaviest] == 0) & (totals[heaviest].argmax(axis=1) == totals[splits].argmax(axis=1))
-        skipped[rest] = True
-        needed = ~(empty & alike & (settings.criterion != SQUARED_ERROR))
-        routes = nodes["routes_stop"][splits] - nodes["routes_start"][splits]
-        long = needed & (self.levels[nodes["column"][splits]] - routes > np.maximum(routes, _LONGEST_REST))
-        present, present_rank = _routes(grown, splits[long])
-        negated = rest[long]
-        present = nodes["first"][nodes["parent"][present]] + nodes["rest_branch"][nodes["parent"][present]]
-        skipped[negated] = False
-        splits, rest = splits[needed & ~long], rest[needed & ~long]
-
-        owner, rank = _spans(np.ones(len(splits), np.int64), self.levels[nodes["column"][splits]] + 1)
-        absent = ~_routed(grown, splits[owner], rank)
-        # Below an earlier split of the same column, only the categories that it sent this way can come.
-        via = _branch_of_earlier_split(nodes, splits)[owner]
-        narrowed = np.flatnonzero(absent & (via >= 0))
-        absent[narrowed] = _routed(grown, nodes["parent"][via[narrowed]], rank[narrowed], via[narrowed])
-        skipped[rest[owner[absent]]] = False
-        return _Rest(np.append(rest[owner[absent]], present), np.append(rank[absent], present_rank), negated)
+    def _write(self, settings: Settings, grown: Growth, cut_at: Array, codes: int | None = None) -> "Outline":
+        size, routes = len(grown.nodes), len(grown.routes)
+        spans, stack = np.empty((size, 2), np.int64), np.empty(size + 2, np.int64)
+        source = Source(grown, cut_at, self.levels, np.empty(routes, np.int32), spans, stack)
+        flat, gains = _new_flat(size, routes if codes is None else codes), np.zeros(len(self.levels))
+        write_tree.sized(_STEPS_PER_NODE * size + routes)(source, settings.criterion != SQUARED_ERROR, flat, gains)
+        if flat.sizes[CODES] > len(flat.codes):  # Only now is their number known.
+            return self._write(settings, grown, cut_at, flat.sizes[CODES])
+        nodes, tests, codes, leaves = flat.sizes.tolist()
+        # Copies let go of the spare room.
+        column, low, high, or_missing = (a[:tests].copy() for a in (flat.column, flat.low, flat.high, flat.or_missing))
+        kind, code_start = _KINDS.take(flat.kind[:tests]), flat.code_start[: tests + 1].copy()
+        conditions = Conditions(kind, column, low, high, or_missing, code_start, flat.codes[:codes].copy())
+        end, test_start = flat.end[:nodes].copy(), flat.test_start[: nodes + 1].copy()
+        return Outline(grown, end, test_start, conditions, flat.nodes[:nodes], flat.leaves[:leaves], gains)
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
     """A flat tree that lacks only its leaves' outputs."""
 
+    grown: Growth
     end: Array
     test_start: Array
     conditions: Conditions
@@ -153,64 +80,47 @@ class Outline:
     gains: Array
     """The impurity removed by each column."""
 
-    def tree(self, scores: Array, rows: Array, only_class: int | None = None) -> Tree:
-        """As a member of an ensemble, whose leaves keep only their number of rows."""
-        stats = np.zeros((len(rows), 0), np.float64 if scores.dtype.kind == "f" else np.int64)
-        leaves = Leaves(scores, np.rint(rows).astype(np.int64), stats, np.zeros(0, np.int32))
+    @property
+    def totals(self) -> Array:
+        """Of each leaf."""
+        return self.grown.totals.take(self.leaves, axis=0)
+
+    def means(self, scaling: Scaling) -> Array:
+        """Scores for regression."""
+        return scaling.restored(self.totals[:, 0] / self.grown.nodes["weight"][self.leaves])[:, None]
+
+    def tree(self, scores: Array, only_class: int | None = None, alone: bool = False) -> Tree:
+        """Its leaves have rows but no statistics. Class scores get labels only in a tree that stands `alone`."""
+        rows, classes = np.rint(self.grown.nodes["count"][self.leaves]).astype(np.int64), scores.dtype.kind != "f"
+        labels = scores.argmax(axis=1).astype(np.int32) if alone and classes else np.zeros(0, np.int32)
+        leaves = Leaves(scores, rows, np.zeros((len(rows), 0), np.int64 if classes else np.float64), labels)
         return Tree(self.end, self.test_start, self.conditions, leaves, only_class)
 
 
 def shares(totals: Array) -> Array:
-    """Class weights as integer scores that add up to SCALE. The first highest takes what rounding down leaves."""
-    scores = (totals * (SCALE / totals.sum(axis=1, keepdims=True)) + 1e-3).astype(np.int32)
-    scores[np.arange(len(scores)), scores.argmax(axis=1)] += SCALE - scores.sum(axis=1, dtype=np.int32)
-    return np.asarray(scores)
+    """Class weights as integer scores that add up to SCALE."""
+    scores = np.empty(totals.shape, np.int32)
+    share_out.sized(scores.size)(np.ascontiguousarray(totals), SCALE, scores)
+    return scores
 
 
-def _part(conditions: Conditions, start: int, stop: int) -> Conditions:
-    code_start = conditions.code_start[start : stop + 1]
-    kind, column, low, high, or_missing = (
-        getattr(conditions, name)[start:stop] for name in ("kind", "column", "low", "high", "or_missing")
+def _cuts(nodes: Array) -> Array:
+    """The nodes that split at a threshold."""
+    return np.flatnonzero((nodes["arity"] > 0) & (nodes["low"] > 0))
+
+
+def _new_flat(nodes: int, codes: int) -> Flat:
+    return Flat(
+        nodes=np.empty(nodes, np.int64),
+        end=np.empty(nodes, np.int32),
+        test_start=np.zeros(nodes + 1, np.int32),
+        leaves=np.empty(nodes, np.int64),
+        kind=np.empty(nodes, np.int8),
+        column=np.empty(nodes, np.int32),
+        low=np.empty(nodes),
+        high=np.empty(nodes),
+        or_missing=np.empty(nodes, bool),
+        code_start=np.zeros(nodes + 1, np.int32),
+        codes=np.empty(codes, np.int32),
+        sizes=np.zeros(4, np.int64),
     )
-    codes = conditions.codes[code_start[0] : code_start[-1]]
-    return Conditions(kind, column, low, high, or_missing, code_start - code_start[0], codes)
-
-
-def in_reading_order(nodes: Array, roots: Array, skipped: Array) -> tuple[Array, Array]:
-    order, end = np.empty(len(nodes), np.int64), np.empty(len(nodes), np.int32)
-    size = reading_order.sized(5 * len(nodes))(nodes, roots, skipped, order, end, np.empty(len(nodes) + 2, np.int64))
-    return order[:size], end[:size]
-
-
-def _spans(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """All the numbers in these ranges, each after the position of its range."""
-    lengths = stops - starts
-    owner = np.repeat(np.arange(len(starts)), lengths)
-    return owner, np.arange(len(owner)) + (starts - np.cumsum(lengths) + lengths)[owner]
-
-
-def _routes(grown: Growth, splits: Array) -> tuple[Array, Array]:
-    """The (child, rank) pairs of these splits."""
-    owner, place = _spans(grown.nodes["routes_start"][splits], grown.nodes["routes_stop"][splits])
-    routes = grown.routes[place]
-    return grown.nodes["first"][splits][owner] + (routes & 0xFFFF_FFFF), routes >> 32
-
-
-def _routed(grown: Growth, splits: Array, ranks: Array, children: Array | None = None) -> Array:
-    """Whether each split has a route for its rank; if `children` are given, one that leads to that child."""
-    child, rank = _routes(grown, np.unique(splits))
-    if children is None:
-        child, children = grown.nodes["parent"][child].astype(np.int64), splits
-    return np.isin(children << 32 | ranks, child << 32 | rank)
-
-
-def _branch_of_earlier_split(nodes: Array, splits: Array) -> Array:
-    """For each split, the child by which it descends from the nearest split of the same column; or -1."""
-    found, searching, child = np.full(len(splits), -1), np.arange(len(splits)), splits
-    while len(searching := searching[child > 0]):
-        child = child[child > 0]
-        parent = nodes["parent"][child]
-        same = nodes["column"][parent] == nodes["column"][splits[searching]]
-        found[searching[same]] = child[same]
-        searching, child = searching[~same], parent[~same]
-    return found

@@ -99,7 +99,7 @@ class _Booster:
         self.settings = limited(defaults, options, len(self.schema.features), exponent)
         self.ranked: Ranked = rank_table(dataset, options.jobs, MOST_COUNTED, classes=1)
         self.work = (options.trees or DEFAULT_ROUNDS) * len(self.labels) * growing_work(self.ranked.table, rows) / 2
-        grow.sized(self.work)
+        grow.expect(self.work)
         self.threads = min(thread_count(options.jobs), 2 * len(self.labels), 1 + rows // _ROWS_PER_THREAD)
         self.benches: SimpleQueue[tuple[Grower, Array]] = SimpleQueue()
         for _ in range(self.threads):
@@ -144,9 +144,7 @@ class _Booster:
             base = self.scaling.restored(self.base * self.unit).tolist()
         parts = np.split(scores[:, None], np.cumsum([len(outline.leaves) for outline in outlines]))
         trees = (
-            outline.tree(
-                part, step.grown.nodes["count"][outline.leaves], self.labels[step.output] if self.classes else None
-            )
+            outline.tree(part, self.labels[step.output] if self.classes else None)
             for step, outline, part in zip(steps, outlines, parts, strict=False)
         )
         link: Link = "softmax" if self.classes else "sum"

@@ -2,25 +2,16 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from rulegen.kernels.grow import (
-    ENTRY,
-    FINISHED,
-    NEEDS_LISTS,
-    NEEDS_NODES,
-    NEEDS_ROUTES,
-    NO_LIMIT,
-    STATE,
-    Queue,
-    grow,
-)
+from rulegen.kernels.grow import FINISHED, NEEDS_LISTS, NEEDS_NODES, NEEDS_ROUTES, Queue, grow
+from rulegen.kernels.heap import ENTRY, STATE
 from rulegen.kernels.partition import room_to_enter
-from rulegen.kernels.records import CANDIDATE, DONATED, NODE, Growth, Settings, Table
+from rulegen.kernels.records import CANDIDATE, DONATED, NO_LIMIT, NODE, Growth, Settings, Table
 from rulegen.learn.workspace import lengthened, new_histograms, new_rows, new_search, widest_split, with_longer_lists
 from rulegen.rules.flat import Array
 from rulegen.threads import cancellable, check_cancelled, thread_count
@@ -36,6 +27,11 @@ _STEPS_PER_CELL = 3
 def growing_work(table: Table, rows: int) -> float:
     """Roughly the steps in growing a tree, for choosing between plain and compiled kernels."""
     return _STEPS_PER_CELL * rows * max(len(table.columns), 1) * math.log2(rows + 1)
+
+
+def shares_rows(settings: Settings, table: Table) -> bool:
+    """Whether some rows may go down several branches, in pieces."""
+    return settings.release8 and bool(table.columns["has_gaps"].any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +76,7 @@ class Grower:
         state = np.zeros(1, STATE)
         widest = widest_split(table.columns)
         state["open"] = state["nodes"] = state["leaves"] = 1
-        state["top"], state["widest"], state["cells"] = sprout.root["top"], widest, len(table.cell_words)
+        state["top"], state["widest"] = sprout.root["top"], widest
         room = min(size // 4, 2 * settings.max_leaves, 1 << 14) + widest + 1
         tree, self._recycled = self._recycled or _new_growth(room, settings.classes), None
         room = len(tree.nodes)
@@ -93,7 +89,8 @@ class Grower:
         while (status := run(settings, table, rows, self.histograms, self.search, tree, queue, budget)) != FINISHED:
             check_cancelled()
             if status == NEEDS_NODES:
-                room = len(tree.nodes) + widest
+                # Fresh memory is slow, so guess the final size from the share of the rows that are in leaves.
+                room = int(len(tree.nodes) * min(1.2 * size / (state["settled"][0] + 1), 8)) + widest
                 tree = Growth(lengthened(tree.nodes, room), lengthened(tree.totals, room), tree.routes)
                 trace = lengthened(trace, room) if settings.trace_depth else trace
                 queue = Queue(lengthened(queue.heap, room), state, trace)
@@ -173,7 +170,7 @@ class _Team:
         index = int(waiting[np.lexsort([nodes["histogram"][waiting], cells])[-1]])
         root = nodes[index : index + 1].copy()
         root["histogram"] = root["debit"] = 0
-        if self.settings.release8 and self.table.columns["has_gaps"].any():
+        if shares_rows(self.settings, self.table):
             lists = _own_lists(lists, root[0])
         with self.lock:
             self.busy += 1
@@ -194,7 +191,7 @@ def _graft(parts: list[Growth], origins: list[tuple[int, int]]) -> Growth:
     """Joins the parts, each root taking the place of the node that was given away."""
     if not origins:
         return parts[0]
-    (nodes, totals, routes), first_node = joined(parts)
+    (nodes, totals, routes), first_node = _joined(parts)
     for root, (donor, node) in zip(first_node[1:], origins, strict=False):
         place = first_node[donor] + node
         nodes["parent"][root] = nodes["parent"][place]
@@ -204,10 +201,8 @@ def _graft(parts: list[Growth], origins: list[tuple[int, int]]) -> Growth:
     return Growth(nodes, totals, routes)
 
 
-def joined(parts: Sequence[Growth]) -> tuple[Growth, Array]:
+def _joined(parts: list[Growth]) -> tuple[Growth, Array]:
     """Several trees in one set of arrays, and where their roots are."""
-    if len(parts) == 1:
-        return parts[0], np.zeros(1, np.int64)
     sizes, routes = np.array([(len(part.nodes), len(part.routes)) for part in parts]).T
     roots = np.cumsum(sizes) - sizes
     nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)  # Records join slowly.

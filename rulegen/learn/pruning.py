@@ -7,9 +7,8 @@ import numpy as np
 
 from rulegen.kernels.gaps import route_gaps
 from rulegen.kernels.prune import VERDICT, Pessimism, Trial, cheapest_subtree, hold_out, prune_pessimistic
-from rulegen.kernels.records import INDEX_MASK, SQUARED_ERROR, WAITING, Growth, Settings, Table
-from rulegen.learn.assemble import in_reading_order
-from rulegen.learn.growing import Sprout, growing_work
+from rulegen.kernels.records import INDEX_MASK, NO_LIMIT, SQUARED_ERROR, Growth, Settings, Table
+from rulegen.learn.growing import Sprout, growing_work, shares_rows
 from rulegen.learn.workspace import new_rows, with_longer_lists
 from rulegen.rules.flat import Array
 from rulegen.threads import check_cancelled
@@ -22,15 +21,18 @@ _STANDARD_ERRORS = 0.5
 
 
 def prune_by_confidence(settings: Settings, table: Table, tree: Growth, confidence: float, rows: Array | None) -> Array:
-    """C4.5's pruning. It raises subtrees too if given the training `rows` as words. Returns its verdicts in order."""
+    """C4.5's pruning. Returns its verdicts in order.
+
+    It raises subtrees too if given the training `rows`, as words in the order in which growing left them.
+    """
     nodes, work = tree.nodes, new_rows(settings, table)
     if rows is not None:
-        work = work._replace(lists=rows[None].copy())
+        work = work._replace(lists=rows[None])
+    if rows is not None and shares_rows(settings, table):  # The pieces are gone, so all rows are sent down again.
         fresh = Sprout.of(work.lists, settings.classes, 0).root
-        for field in "known_start", "known_stop", "gap_start", "gap_stop", "top", "count", "weight", "squares":
+        for field in "known_start", "known_stop", "gap_start", "gap_stop", "top", "count", "weight", "squares", "state":
             nodes[field][0] = fresh[field][0]
         tree.totals[0] = 0
-    nodes["state"] = WAITING
     log, cursor = np.zeros(len(nodes) if settings.trace_depth else 0, VERDICT), np.zeros(2, np.int64)
     deviations = NormalDist().inv_cdf(1 - confidence)
     pessimism = Pessimism(float(confidence), deviations, rows is not None, np.zeros(len(nodes)), log, cursor)
@@ -42,23 +44,26 @@ def prune_by_confidence(settings: Settings, table: Table, tree: Growth, confiden
     return log[: cursor[1]]
 
 
+def sparing_doomed_splits(settings: Settings, confidence: float) -> Settings:
+    """Settings that leave a node with one error unsplit, where `prune_by_confidence` would surely undo any split.
+
+    At a confidence of 0.25 such a leaf is charged under 2.6 errors, and a split at least 2.75: one for each of two
+    leaves of two rows, and 0.75 for the odd row. The margin holds up to 0.5, but not far below 0.25.
+    """
+    sure = confidence >= 0.25 and settings.width == 1 and settings.min_leaf >= 2 and settings.max_leaves == NO_LIMIT
+    return settings._replace(negligible=1.0) if sure else settings
+
+
 def choose_gap_branches(settings: Settings, table: Table, tree: Growth, rows: Array) -> None:
     """For a finished C4.5 tree. `rows` are the training rows as words."""
-    splits = _splits(tree.nodes)
-    columns = np.unique(tree.nodes["column"][splits])
+    columns = np.unique(tree.nodes["column"][tree.nodes["arity"] > 0])
     has_gap = np.zeros(len(table.by_row), bool)
     for column in table.columns[columns[table.columns["has_gaps"][columns]]]:
         has_gap |= (table.counted if column["counted"] else table.ranks)[column["line"]] == 0
     if has_gap.any():
         work = new_rows(settings, table)._replace(lists=rows[has_gap[rows & INDEX_MASK]][None])
-        run = route_gaps.sized(growing_work(table, work.lists.size) + len(splits))
-        run(settings._replace(release8=False), table, work, tree, _new_trial(tree), splits)
-
-
-def _splits(nodes: Array) -> Array:
-    """The nodes that are still split, parents first."""
-    order, end = in_reading_order(nodes, np.zeros(1, np.int64), np.zeros(len(nodes), bool))
-    return np.asarray(order[end > np.arange(1, len(end) + 1)])
+        run = route_gaps.sized(growing_work(table, work.lists.size) + len(tree.nodes))
+        run(settings._replace(release8=False), table, work, tree, _new_trial(tree))
 
 
 def held_out_totals(settings: Settings, table: Table, tree: Growth, rows: Array) -> Array:

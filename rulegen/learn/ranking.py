@@ -11,12 +11,16 @@ from rulegen.kernels.ranks import (
     HASH_SLOTS,
     MOST_COUNTED,
     bin_values,
+    finish_sort,
+    lay_out_bins,
+    make_sort_keys,
     number_few_values,
     rank_sorted,
     take_rows,
     transpose,
 )
 from rulegen.kernels.records import CLASS_MASK, COLUMN, INDEX_BITS, INDEX_MASK, RANK_SHIFT, WHOLE, Table
+from rulegen.kernels.vectors import LANES
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import Feature, Schema
 from rulegen.threads import thread_map
@@ -77,8 +81,8 @@ def rank_table(dataset: Dataset, jobs: int | None, bins: int | None = None, clas
     by_column = np.empty((np.count_nonzero(counted), rows), np.uint8)
     ranks = np.zeros((len(features) - len(by_column), rows), np.int32)
     lists = np.empty((1 + len(ranks), rows), np.int64)
-    row_words = labels.astype(np.int64) << INDEX_BITS | np.arange(rows)
-    lists[0] = row_words | WHOLE << RANK_SHIFT
+    np.left_shift(labels, INDEX_BITS, out=lists[0], dtype=np.int64)
+    lists[0] |= np.arange(WHOLE << RANK_SHIFT, (WHOLE << RANK_SHIFT) + rows)
     first = np.concatenate([[0], np.cumsum(levels + 1)])
     lows = np.zeros(first[-1])
     bounds = Bounds(first, lows, np.zeros(first[-1]) if bins else lows)
@@ -86,18 +90,18 @@ def rank_table(dataset: Dataset, jobs: int | None, bins: int | None = None, clas
     def place(j: int) -> bool:
         column, part, values = few[j], slice(first[j], first[j + 1]), dataset.columns[j]
         if column is None:
-            levels[j] = _rank_many(values, labels, row_words, ranks[line[j]], lists[1 + line[j]], lows[part], work)
+            levels[j] = _rank_many(values, labels, ranks[line[j]], lists[1 + line[j]], lows[part], work)
             return bool(lists[1 + line[j], 0] >> RANK_SHIFT == 0)
         bounds.lows[part], bounds.highs[part] = column.lows, column.highs
         (by_column if counted[j] else ranks)[line[j]] = column.ranks
         if not counted[j]:
-            lists[1 + line[j]] = np.sort(column.ranks.astype(np.int64) << RANK_SHIFT | row_words)
+            lists[1 + line[j]] = np.sort(lists[0] + (column.ranks.astype(np.int64) - WHOLE << RANK_SHIFT))
         return not column.ranks.min()
 
     has_gaps = thread_map(place, range(len(features)), jobs if len(ranks) else 1)
     columns = describe_columns(dataset.schema, levels, rows)
     columns["counted"], columns["line"], columns["has_gaps"] = counted, line, has_gaps
-    by_row = np.empty((rows, len(by_column)), np.uint8)
+    by_row = np.zeros((rows, -(-len(by_column) // LANES) * LANES), np.uint8)
     transpose.sized(work)(by_column, by_row)
     table = Table(columns, by_row, by_column, ranks, _lay_out_cells(columns, classes), np.zeros(0), np.ones(1))
     return Ranked(table, lists, bounds)
@@ -139,31 +143,23 @@ def _rank_few(feature: Feature, values: Array, bins: int | None, work: int) -> _
 
 
 def _bin(values: Array, bins: int, work: int) -> _Few:
-    """Bins of about equal counts. A very common value takes one bin and leaves the others for the rest."""
-    ascending = np.sort(values[values == values])
-    distinct, counts = np.unique(ascending[:: len(values) // _BINNING_SAMPLE + 1], return_counts=True)
-    for _ in range(4):
-        counts = np.minimum(counts, max(counts.sum() // bins, 1))
-    filled = np.cumsum(counts) * bins // max(counts.sum(), 1)
-    edges = distinct[np.flatnonzero(np.diff(filled, prepend=0))[:-1]]
-    tops = np.concatenate([edges, np.full(256 - len(edges), np.inf)])
-    codes, lows, highs = np.empty(len(values), np.uint8), np.full(256, np.inf), np.full(256, -np.inf)
-    bin_values.sized(work)(values, tops, codes, lows, highs)
-    return _Few(codes, len(edges) + 1, lows[: len(edges) + 2], highs[: len(edges) + 2])
+    ascending, stride = np.sort(values), len(values) // _BINNING_SAMPLE + 1
+    ascending = ascending[: ascending.searchsorted(np.nan)]
+    counts, codes = np.zeros(len(values) // stride + 1, np.int64), np.empty(len(values), np.uint8)
+    lows, highs = np.full((2, MOST_COUNTED + 1), np.inf)
+    found = lay_out_bins.sized(work)(ascending, stride, bins, counts, lows, highs)
+    bin_values.sized(work)(values, highs, codes)
+    return _Few(codes, found, lows[: found + 1], highs[: found + 1])
 
 
-def _rank_many(
-    values: Array, labels: Array, row_words: Array, ranks: Array, words: Array, distinct: Array, work: int
-) -> int:
+def _rank_many(values: Array, labels: Array, ranks: Array, words: Array, distinct: Array, work: int) -> int:
     """Fills in a column's ranks, sorted words and distinct values, and returns how many of those there are."""
-    gaps = np.isnan(values)
-    missing = np.count_nonzero(gaps)
-    if missing:  # NumPy's fast sort gives up on arrays with NaN.
-        known = np.flatnonzero(~gaps)
-        order, words[:missing] = known[np.argsort(values[known])], row_words[gaps]
-    else:
-        order = np.argsort(values)
-    return rank_sorted.sized(work)(_read_only(values), order, _read_only(labels), ranks, words[missing:], distinct)
+    values, mask = _read_only(values), (1 << len(values).bit_length()) - 1
+    make_sort_keys.sized(work)(values, mask, words)
+    words.sort()  # Three times as fast as sorting positions by value.
+    if not finish_sort.sized(work)(values, mask, words):
+        words[:] = np.roll(np.argsort(values), np.count_nonzero(np.isnan(values)))
+    return rank_sorted.sized(work)(values, mask, _read_only(labels), ranks, words, distinct)
 
 
 def _read_only(values: Array) -> Array:

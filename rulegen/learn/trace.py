@@ -9,14 +9,13 @@ from rulegen.data.dataset import Dataset
 from rulegen.errors import RulegenError
 from rulegen.kernels import records
 from rulegen.kernels.records import Growth, Settings
-from rulegen.learn.decimals import thresholds
-from rulegen.learn.growing import Grower, Sprout
+from rulegen.learn.growing import Grower
 from rulegen.learn.learners import recorded
 from rulegen.learn.options import Options
 from rulegen.learn.settings import criterion_name, pruning_name
 from rulegen.learn.support import support_of
 from rulegen.learn.training import Training, prepare_training
-from rulegen.learn.trees import finish, prune
+from rulegen.learn.trees import finish, first_sprout, prune
 from rulegen.rules.ast import Condition
 from rulegen.rules.convert import read_conditions
 from rulegen.rules.flat import Array
@@ -112,7 +111,7 @@ def trace(dataset: Dataset, options: Options, depth: int | None = None) -> Trace
     settings = training.settings._replace(trace_depth=2**31 if depth is None else depth + 1)
     training = replace(training, settings=settings)
     grower = Grower(settings, training.table)
-    grown = grower.grow(training.table, Sprout.of(training.ranked.lists.copy(), settings.classes, options.seed))
+    grown = grower.grow(training.table, first_sprout(training, pruning, options))
     grown_leaves, steps = _steps(schema, training, grown, grower.trace)
 
     was_split = grown.nodes["arity"] > 0
@@ -179,13 +178,9 @@ def _candidate(schema: Schema, training: Training, node: np.void, column: int, f
     name, weight, verdict = schema.features[column].name, float(node["weight"]), _VERDICTS[found["state"]]
     if verdict == "constant" or (verdict == "no split" and not found["charge"]):
         return Candidate(name, verdict)
-    threshold, bounds = None, training.ranked.bounds
-    if not found["routes"] and found["low"]:
-        below, above = (
-            bounds.highs[[bounds.first[column] + found["low"]]],
-            bounds.lows[[bounds.first[column] + found["high"]]],
-        )
-        threshold = float(thresholds(below, above, training.assembler.whole[[column]])[0])
+    threshold = None
+    if found["low"]:
+        threshold = training.assembler.thresholds(*np.array([[column], [found["low"]], [found["high"]]])).item()
     gain, split_info = float(found["gain"]) / weight * _squared_unit(training), float(found["split_info"]) / weight
     return Candidate(
         name,

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rulegen.data.dataset import Dataset
-from rulegen.kernels.records import Settings, Table
+from rulegen.kernels.records import SUBSETS, Settings, Table
 from rulegen.learn.assemble import Assembler
 from rulegen.learn.masses import Scaling, masses, row_weights
 from rulegen.learn.options import Options
@@ -30,6 +30,10 @@ class Training:
     @cached_property
     def table(self) -> Table:
         return self.ranked.table._replace(target=self.target, mass=self.mass.ravel())
+
+    def counts_rows(self, whole: Dataset) -> bool:
+        """Whether a leaf's totals are the rows of `whole` that reach it: none is weighted, left out or shared out."""
+        return self.settings.width == 1 and len(self.dataset) == len(whole) and self.settings.categories == SUBSETS
 
 
 def weighty_rows(dataset: Dataset, options: Options) -> tuple[Dataset, Array | None]:

@@ -5,12 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from rulegen.data.dataset import Dataset
-from rulegen.kernels.records import SQUARED_ERROR, SUBSETS, Growth, Settings
+from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings
 from rulegen.learn.assemble import Assembler, shares
 from rulegen.learn.growing import Grower, Sprout, grow_tree
 from rulegen.learn.masses import Scaling
 from rulegen.learn.options import Options, Progress
-from rulegen.learn.pruning import Subtrees, choose_gap_branches, held_out_totals, prune_by_confidence, prune_by_cost
+from rulegen.learn.pruning import (
+    Subtrees,
+    choose_gap_branches,
+    held_out_totals,
+    prune_by_confidence,
+    prune_by_cost,
+    sparing_doomed_splits,
+)
 from rulegen.learn.settings import DEFAULT_CONFIDENCE, pruning_name
 from rulegen.learn.shuffling import content_order
 from rulegen.learn.support import with_leaf_support
@@ -27,12 +34,19 @@ _CELLS_PER_THREAD = 2_000
 def learn_tree(dataset: Dataset, options: Options, progress: Progress) -> RuleModel:
     pruning = pruning_name(options, dataset.schema)
     training = prepare_training(dataset, options)
-    lists = training.ranked.lists
-    # Growing reorders the lists, which only cross-validation needs again.
-    sprout = Sprout.of(lists.copy() if pruning == "cost-complexity" else lists, training.settings.classes, options.seed)
-    grown = grow_tree(training.settings, training.table, sprout, options.jobs, lambda done: progress("Growing", done))
+    settings = training.settings
+    if pruning == "pessimistic":
+        settings = sparing_doomed_splits(settings, options.confidence or DEFAULT_CONFIDENCE)
+    sprout = first_sprout(training, pruning, options)
+    grown = grow_tree(settings, training.table, sprout, options.jobs, lambda done: progress("Growing", done))
     prune(training, grown, pruning, options, progress)
     return finish(dataset, training, grown, options)
+
+
+def first_sprout(training: Training, pruning: str, options: Options) -> Sprout:
+    """Growing reorders the lists. C4.5's pruning goes on from that order; cross-validation needs the first again."""
+    lists = training.ranked.lists
+    return Sprout.of(lists.copy() if pruning == "cost-complexity" else lists, training.settings.classes, options.seed)
 
 
 def prune(
@@ -52,15 +66,9 @@ def finish(dataset: Dataset, training: Training, grown: Growth, options: Options
     if training.settings.release8:
         choose_gap_branches(training.settings, training.table, grown, training.ranked.lists[0])
     model = tree_model(dataset.schema, training.settings, grown, training.assembler, training.scaling)
-    settings, tree = training.settings, model.members[0]
-    if (
-        settings.width > 1
-        or len(training.dataset) < len(dataset)
-        or settings.categories != SUBSETS
-        or options.prune == "pessimistic"
-    ):
+    if not training.counts_rows(dataset) or options.prune == "pessimistic":  # Raising a subtree moves rows.
         return with_leaf_support(model, dataset, options.jobs)
-    # No row was weighted, shared out or moved, and no leaf borrows its parent's scores: they are the rows' counts.
+    tree = model.members[0]
     stats = tree.leaves.scores.astype(np.int64)
     return replace(model, members=(replace(tree, leaves=replace(tree.leaves, stats=stats)),))
 
@@ -68,14 +76,14 @@ def finish(dataset: Dataset, training: Training, grown: Growth, options: Options
 def tree_model(schema: Schema, settings: Settings, grown: Growth, assembler: Assembler, scaling: Scaling) -> RuleModel:
     """The grown tree as a model whose leaves have outputs, but no statistics yet."""
     outline = assembler.outline(settings, grown)
-    totals, rows = grown.totals[outline.leaves], grown.nodes["count"][outline.leaves]
     if settings.criterion == SQUARED_ERROR:
-        tree = outline.tree(scaling.restored(totals[:, 0] / grown.nodes["weight"][outline.leaves])[:, None], rows)
+        scores = outline.means(scaling)
     else:
-        counts = (totals == np.rint(totals)).all() and totals.max() < 2**31
-        scores = totals.astype(np.int32) if counts else shares(totals)
-        tree = outline.tree(scores, rows)
-        tree = replace(tree, leaves=replace(tree.leaves, labels=scores.argmax(axis=1).astype(np.int32)))
+        totals = outline.totals
+        scores = (
+            totals.astype(np.int32) if (totals == np.rint(totals)).all() and totals.max() < 2**31 else shares(totals)
+        )
+    tree = outline.tree(scores, alone=True)
     return RuleModel(schema, (tree,), "share" if schema.classes else "sum", importance=importance(outline.gains))
 
 

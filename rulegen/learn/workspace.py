@@ -4,20 +4,22 @@ from functools import cache
 
 import numpy as np
 
-from rulegen.kernels.grow import NO_LIMIT
-from rulegen.kernels.histograms import MOST_CELLS, Histograms
+from rulegen.kernels.histograms import MOST_CELLS, TILE_COLUMNS, TILE_ROWS, Histograms
+from rulegen.kernels.produce import TINY_NODE
 from rulegen.kernels.ranks import MOST_COUNTED
 from rulegen.kernels.records import (
     CANDIDATE,
     ENTROPY,
     LEVEL,
     MOST_BLOCKS,
+    NO_LIMIT,
     SUM_LINES,
     Rows,
     Search,
     Settings,
     Table,
 )
+from rulegen.kernels.vectors import LANES
 from rulegen.rules.flat import Array
 
 _POOL_BYTES = 64 << 20
@@ -33,17 +35,20 @@ def widest_split(columns: Array) -> int:
 def new_search(settings: Settings, columns: Array, words: int) -> Search:
     """For nodes at which a column of categories has at most `words` words."""
     widest = widest_split(columns)
+    levels = np.zeros(widest, LEVEL)
     return Search(
         present=np.zeros(settings.classes + 1, np.int64),
         sums=np.zeros((SUM_LINES, settings.classes)),
         xlogx=_xlogx(min(words.bit_length(), 18) if settings.criterion == ENTROPY else 0),
-        levels=np.zeros(widest, LEVEL),
+        levels=levels,
+        level_mass=levels.view(np.float64),
         order=np.zeros(widest, np.int64),
         keys=np.zeros(widest),
         reordered=np.empty(words, np.int64),
         blocks=np.zeros((MOST_BLOCKS + 1, settings.classes + 2)),
         routes=np.empty(int(columns["first_route"].max(initial=0)) + widest, np.int64),
         candidates=np.zeros(len(columns), CANDIDATE),
+        shuffled=np.zeros(len(columns), np.int64),
         tried=np.zeros(len(columns) + 1, np.int64),
     )
 
@@ -55,8 +60,9 @@ def new_rows(settings: Settings, table: Table) -> Rows:
         lists=np.empty((1, 0), np.int64),
         spare=np.empty(rows + 1, np.int64),
         side=np.empty(rows, np.uint8),
-        branch=np.empty(rows, np.int32),
-        branch_of_rank=np.zeros(MOST_COUNTED + 1, np.int32),
+        branch_of_row=np.empty(rows if len(table.ranks) else 0, np.int32),
+        branches=np.empty(rows, np.int32),
+        branch_of_rank=np.zeros(max(MOST_COUNTED + 1, widest_split(table.columns)), np.int32),
         offsets=np.zeros(widest_split(table.columns) + 2, np.int64),
         mass=np.empty(rows * settings.width if settings.release8 else 0),
     )
@@ -68,12 +74,17 @@ def new_histograms(settings: Settings, table: Table) -> Histograms:
     lines = 1 + min(wanted, _POOL_BYTES // (8 * settings.width * cells + 1), 1024)
     pool = aligned(lines * cells * settings.width).reshape(lines, cells * settings.width)
     pool[0] = 0
+    first_cells = np.zeros(table.by_row.shape[1], np.int32)
+    first_cells[: len(table.counted)] = table.columns["first_cell"][table.columns["counted"]]
     return Histograms(
         pool=pool,
         in_use=np.zeros(lines, bool),
+        first_cells=first_cells,
+        lines=np.zeros(len(table.columns) + 1, np.int64),
+        tile=np.empty(TILE_ROWS * TILE_COLUMNS + LANES, np.int32),
+        tile_mass=aligned(TILE_ROWS * settings.width),
         touched=np.zeros(MOST_CELLS // 32, np.int64),
-        batch=np.zeros((len(table.columns) + 1, 2), np.int64),
-        words=np.empty(min(cells, (MOST_COUNTED + 1) * settings.classes) + 1, np.int64),
+        words=np.zeros(min(cells, MOST_CELLS) + 2 * TINY_NODE, np.int64),
     )
 
 

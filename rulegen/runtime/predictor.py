@@ -15,7 +15,6 @@ from rulegen.threads import check_cancelled, thread_count, thread_map
 
 _BLOCK_CELLS = 1 << 19
 _STEPS_PER_THREAD = 200_000
-_USUAL_DEPTH = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +36,13 @@ class Predictor:
     @cached_property
     def _compiled(self) -> Compiled:
         return compile_model(self.model)
+
+    @cached_property
+    def _usual_depth(self) -> int:
+        """The tests that a row meets in a member, roughly."""
+        tree = self.model.members[0]
+        siblings = np.count_nonzero(tree.depths == 1) // 2  # A rule list is wide instead of deep.
+        return int(tree.depths.mean() + siblings) + 1
 
     def predict(self, columns: Sequence[Array], rows: int, jobs: int | None = None, proba: bool = False) -> Predictions:
         model = self.model
@@ -64,7 +70,7 @@ class Predictor:
         totals = np.zeros((rows, max(len(model.schema.classes), 1) if model.is_ensemble else 0))
         if model.base:
             totals[:] = model.base
-        steps = rows * (len(model.members) * _USUAL_DEPTH + len(inputs))
+        steps = rows * (len(model.members) * self._usual_depth + len(inputs))
         kernel = run.sized(steps)
         threads = min(thread_count(jobs), 1 + steps // _STEPS_PER_THREAD)
         # Equal blocks, as many for each thread, and smaller ones if a block's keys would be too many for the cache.

@@ -10,16 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulegen.kernels.bits import HIGHEST, ordered_bits
 from rulegen.kernels.traverse import (
     CODE,
     GAP_HIGHEST,
     GAP_LOWEST,
-    HIGHEST,
     INSTRUCTION,
     MEMBER,
     ONE_HOT,
     Program,
-    ordered_bits,
 )
 from rulegen.rules import flat
 from rulegen.rules.ast import Linear

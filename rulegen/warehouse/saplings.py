@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulegen.errors import RulegenError
-from rulegen.kernels.grow import ENTRY, NO_LIMIT, STATE, pop, push
-from rulegen.kernels.records import NODE, WAITING, Growth, Settings
+from rulegen.kernels.heap import ENTRY, STATE, pop, push
+from rulegen.kernels.records import NO_LIMIT, NODE, WAITING, Growth, Settings
 from rulegen.kernels.tallies import Grid, Tallies, branch_out, choose_splits, open_nodes, pass_down
 from rulegen.learn.workspace import lengthened, new_search, widest_split
 from rulegen.rules.flat import Array
@@ -53,7 +53,6 @@ class Sapling(ABC):
         self.request: Request | None = Request(np.zeros(1, np.int64), np.zeros(1, np.int64), 1)
         self.stunted = False
         """Whether a limit on one level's work, rather than the user's, left some node unsplit."""
-        self._drawn = np.zeros((2, len(soil.columns) + 1), np.int64)
         self._clear()
 
     @abstractmethod
@@ -102,7 +101,7 @@ class Sapling(ABC):
         if room > len(self._tree.routes):
             self._tree = self._tree._replace(routes=lengthened(self._tree.routes, room))
         self._routes = choose_splits.sized(len(tallies.words) * _STEPS_PER_CELL)(
-            self.settings, self.search, soil.columns, self._tree, tallies, soil.grid, self._drawn, most, self._routes
+            self.settings, self.search, soil.columns, self._tree, tallies, soil.grid, most, self._routes
         )
 
     def _branch(self, tallies: Tallies, held_out: Tallies) -> None:

@@ -1,10 +1,11 @@
+import os
 import subprocess
 import sys
 
 import pytest
 
 import rulegen
-from rulegen.kernels import jit
+from rulegen.kernels import cache, jit
 from rulegen.rules.document import dumps
 from tests.commands import DATASETS
 from tests.random_tables import random_table
@@ -38,20 +39,34 @@ def test_a_tiny_table_never_imports_numba(algo):
     subprocess.run([sys.executable, "-c", code, "fit", DATASETS / "buys.csv", "--algo", algo], check=True)
 
 
-def test_a_first_compile_is_announced_and_then_cached(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+def compiles(folder, **options):
+    """Whether a new process, with its cache in this folder, has to compile a small kernel."""
     code = "import numpy as np; from rulegen.kernels.ranks import transpose as t; t.compiled(np.eye(2), np.eye(2))"
-    first, second = (subprocess.run([sys.executable, "-c", code], capture_output=True, check=True) for _ in range(2))
-    assert b"compiling" in first.stderr and not second.stderr
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+    done = subprocess.run([sys.executable, "-Bc", code], capture_output=True, check=True, env=environment, **options)
+    return b"compiling" in done.stderr
+
+
+def test_a_compile_is_announced_and_cached_and_a_damaged_file_is_replaced(tmp_path):
+    assert compiles(tmp_path)
+    (file,) = tmp_path.glob("*/*")
+    file.write_bytes(file.read_bytes()[:-100])
+    assert compiles(tmp_path) and not compiles(tmp_path)
+
+
+def test_kernels_run_with_a_full_cache(tmp_path):
+    resource = pytest.importorskip("resource")
+    assert compiles(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
+    assert not list(tmp_path.glob("*/*"))
 
 
 def test_an_edit_to_an_imported_kernel_file_changes_the_cache_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(jit, "__file__", str(tmp_path / "jit.py"))
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "cache.py"))
     source = "def outer(): pass\n'''\nfrom rulegen.kernels.inner import helper\n'''"
     (tmp_path / "outer.py").write_text(source)
     exec(compile(source, str(tmp_path / "outer.py"), "exec"), scope := {})
     prints = set()
     for body in ("LIMIT = 1", "LIMIT = 2"):
         (tmp_path / "inner.py").write_text(body)
-        prints.add(jit._fingerprint(scope["outer"]))
+        prints.add(cache.fingerprint(scope["outer"]))
     assert len(prints) == 2

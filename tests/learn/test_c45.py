@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import rulegen
+from rulegen.learn import learn
 from rulegen.learn.options import parse_options
 from rulegen.learn.trace import trace
 from rulegen.rules.ast import Decision, In, walk
+from rulegen.rules.document import dumps
 from tests.random_tables import random_table, repeated
 from tests.tables import prepared
 
@@ -169,3 +171,13 @@ def test_no_branch_lists_a_category_that_cannot_reach_it():
                 checked += 1
             stack.append((node.otherwise, possible | {column: left}))
     assert checked > 10
+
+
+@pytest.mark.parametrize("confidence", [0.05, 0.25, 0.35, 0.5])
+@pytest.mark.parametrize("gaps", [0, 0.15])
+def test_sparing_doomed_splits_changes_nothing(confidence, gaps):
+    """A trace grows the whole tree, and works out every gain however low."""
+    for seed in range(3):
+        dataset = prepared(random_table(seed, 1500, 2 + seed, gaps))
+        options = parse_options(algo="c45", confidence=confidence)
+        assert dumps(learn(dataset, options)) == dumps(trace(dataset, options).model)

@@ -1,0 +1,103 @@
+"""Has numba compile a kernel and all its steps as one program.
+
+By itself numba optimises each function and makes machine code of it, and does so again inside every caller. Here a step
+stops at LLVM's intermediate form, and the kernel takes in its steps as private functions. Each is then compiled once,
+and LLVM may drop the arguments that it does not use: most of the hundred or so numbers in a few tuples of arrays.
+
+The hooks are numba's `pipeline_class` option and the methods of its `CodeLibrary`.
+"""
+
+import gc
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+from llvmlite import binding as llvm
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Only keeps what a kernel will need. Nothing in it can be called from Python."""
+
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.modules: list[Any] = []
+        self.callees: list[Any] = []
+
+    def add_llvm_module(self, module: Any) -> None:
+        self.modules.append(module)
+
+    def add_linking_library(self, library: Any) -> None:
+        self.callees.append(library)
+
+    def finalize(self) -> None:
+        """The kernel does this."""
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        """Numba would store the step's Python environment in machine code that does not exist. No step uses one."""
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.steps: list[_StepLibrary] = []
+
+    def add_linking_library(self, library: Any) -> None:
+        if not isinstance(library, _StepLibrary):
+            super().add_linking_library(library)
+        elif library not in self.steps:
+            self.steps.append(library)
+            for callee in library.callees:
+                self.add_linking_library(callee)
+
+    def finalize(self) -> None:
+        public = {function.name for function in self.get_defined_functions()}
+        for library in self.steps:
+            for module in library.modules:
+                self.add_llvm_module(module.clone())
+        for function in self.get_defined_functions():
+            if function.name not in public:
+                function.linkage = "internal"
+        super().finalize()
+
+    def _optimize_functions(self, module: Any) -> None:
+        """The passes over the whole program do all that these would."""
+
+    def _optimize_final_module(self) -> None:
+        """Once instead of twice, and without unrolling: most loops are short, and it would double the code."""
+        _, processor, features = self.codegen.magic_tuple()
+        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(processor, features)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization, tuning.loop_unrolling, tuning.loop_interleaving = True, False, False
+        builder = llvm.create_pass_builder(machine, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class StepCompiler(Compiler):  # type: ignore[misc]
+    results: ClassVar[dict[Any, Any]] = {}
+    """Numba would compile a step again for each kind of caller."""
+
+    def compile_extra(self, function: Any) -> Any:
+        key = function, self.state.args
+        if key not in self.results:
+            self.state.library = _StepLibrary(self.state.targetctx.codegen(), function.__qualname__)
+            self.results[key] = super().compile_extra(function)
+        return self.results[key]._replace(metadata={})  # Each use records its own timings there.
+
+
+class KernelCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()  # Compiling makes millions of objects that stay alive, and scanning them takes seconds.
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
