@@ -24,6 +24,19 @@ def number_array(numbers: Array) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
 
 
+def as_floats(column: Any) -> Array:
+    """A chunked array of doubles, with NaN for a null. As `to_numpy`, which would import pandas."""
+    parts = []
+    for chunk in filter(len, column.chunks):
+        valid, data = chunk.buffers()
+        rows = slice(chunk.offset, chunk.offset + len(chunk))
+        part = np.frombuffer(data, np.float64, rows.stop)[rows]
+        if chunk.null_count:
+            part = np.where(np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows], part, np.nan)
+        parts.append(part)
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
+
+
 def text_offsets(texts: Any) -> Array:
     """Where each text of an array begins in its buffer, and where the last one ends."""
     offsets = np.frombuffer(texts.buffers()[1] or bytes(8), np.int32 if texts.type == "string" else np.int64)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,24 +10,22 @@ from rulegen.data.dialects import Dialect
 from rulegen.data.limits import LONGEST_CELL
 
 
-class Regular(NamedTuple):
-    columns: list[Column]
-    lines: int
-
-
-def parse_regular(block: bytes, dialect: Dialect, types: Sequence[str], threads: bool = True) -> Regular | None:
+def parse_regular(block: bytes, dialect: Dialect, types: Sequence[str], threads: bool = True) -> list[Column] | None:
     """Columns of these Arrow types; None if Arrow refuses the block, or might read it unlike the `csv` module."""
     has_quotes = b'"' in block
     if (has_quotes and dialect.spaced) or dialect.delimiter == " " or _may_hold_long_cell(block):
         return None
-    lines = count_byte(block, b"\n") + (not block.endswith(b"\n"))
     ends_whole = not block.count(b'"', block.rfind(b"\n", 0, -1) + 1) % 2
     parse = partial(_parse, block, dialect.delimiter, types, has_quotes, threads)
     columns = parse(multiline=False) if ends_whole else None
-    if has_quotes and (columns is None or len(columns[0]) != lines):
+    if has_quotes and (columns is None or len(columns[0]) != count_lines(block)):
         # Some cell may have a line break. Arrow cannot tell that from a quote left open, which would swallow rows.
         columns = parse(multiline=True) if dialect.quotes_are_sound(block) else None
-    return None if columns is None else Regular(columns, lines)
+    return columns
+
+
+def count_lines(block: bytes) -> int:
+    return count_byte(block, b"\n") + (not block.endswith(b"\n"))
 
 
 def count_byte(block: bytes, byte: bytes) -> int:
@@ -61,7 +58,7 @@ def _parse(
                 newlines_in_values=multiline,
                 ignore_empty_lines=len(typed) > 1,
             ),
-            arrow_csv.ConvertOptions(column_types=typed, null_values=[""], check_utf8=not block.isascii()),
+            arrow_csv.ConvertOptions(column_types=typed, null_values=[""]),
         )
     except pa.ArrowInvalid:
         return None

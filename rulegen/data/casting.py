@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulegen.data.arrow_arrays import text_array
+from rulegen.data.arrow_arrays import as_floats, text_array
 from rulegen.data.cells import Column, Levels, cells_of, is_arrow_text, levels_of
 from rulegen.data.numbers import UNREADABLE, ZERO_LED, read_number
 from rulegen.data.styles import NUMBERS, doubts_points, settle
@@ -46,6 +46,7 @@ def cast_text(table: Table, name: str, column: Column, gaps: Collection[str], tr
     sample = sorted(filter(_is_number, top)) if len(top) >= _LEAST_DISTINCT else []
     if len(sample) < _LEAST_DISTINCT:
         return None
+    import pyarrow as pa
     import pyarrow.compute as pc
 
     style = "" if are_plain(table, sample, trained) else "comma"
@@ -54,14 +55,15 @@ def cast_text(table: Table, name: str, column: Column, gaps: Collection[str], tr
     pointed = pc.replace_substring(column, ",", ".") if style else column
     if (values := _cast(pointed)) is not None:
         return Cast(values, [], _NO_STRAYS, style)
+    null = pa.nulls(1, column.type)[0]
     trimmed = pc.ascii_trim(pointed, " ")
     is_gap = pc.is_in(pc.ascii_trim(column, " ") if style else trimmed, text_array(sorted(gaps)))
-    present, met = pc.if_else(is_gap, None, trimmed), column.filter(is_gap).unique().to_pylist()
+    present, met = pc.if_else(is_gap, null, trimmed), column.filter(is_gap).unique().to_pylist()
     if (values := _cast(present)) is not None:
         return Cast(values, met, _NO_STRAYS, style)
     is_number = pc.match_substring_regex(present, f"^{PLAIN_NUMBER.pattern}$", ignore_case=True)
     strays = _strays(column.filter(pc.invert(is_number)), len(column) - present.null_count)
-    values = None if strays is None else _cast(pc.if_else(is_number, present, None))
+    values = None if strays is None else _cast(pc.if_else(is_number, present, null))
     return None if strays is None or values is None else Cast(values, met, strays, style)
 
 
@@ -102,7 +104,7 @@ def _cast(column: Any) -> Array | None:
         numbers = column.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    return None if spells_nan(numbers) else np.asarray(numbers.to_numpy())
+    return None if spells_nan(numbers) else as_floats(numbers)
 
 
 def spells_nan(numbers: Any) -> bool:

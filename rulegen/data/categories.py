@@ -42,7 +42,7 @@ def categorise(
     cells, is_ordered = levels.cells, bool(order) or levels.declared == "ordered"
     if _are_tidy_words(cells, syntax, gaps) and not order:
         words = tuple(cells if is_ordered else sorted(cells))
-        feature = Feature(name, "category", words, (), gaps.listing([], syntax.padded), is_ordered)
+        feature = Feature(name, "category", words, (), gaps.listing([], syntax), is_ordered)
         return feature, levels.recode(_positions(cells, words))
 
     kept = [position for position, cell in enumerate(cells) if not gaps.in_any_column(cell)]
@@ -57,10 +57,10 @@ def categorise(
     codes = [-1] * len(cells)
     for position, code in zip(kept, _positions(values, listing), strict=True):
         codes[position] = code
-    missing = gaps.listing([cell for cell, code in zip(cells, codes, strict=True) if code < 0], syntax.padded)
+    missing = gaps.listing([cell for cell, code in zip(cells, codes, strict=True) if code < 0], syntax)
     feature = Feature(name, "category", tuple(listing), (), missing, is_ordered)
     others = {
-        (cell.strip() if syntax.padded else cell) if isinstance(cell, str) else text_of(cell): codes[position]
+        syntax.spelling(cell) if isinstance(cell, str) else text_of(cell): codes[position]
         for position, cell, value in zip(kept, present, values, strict=True)
         if cell != value
     }

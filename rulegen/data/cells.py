@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rulegen.data.arrow_arrays import characters, number_array, text_array, text_offsets
+from rulegen.data.arrow_arrays import as_floats, characters, number_array, text_array, text_offsets
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import EPOCH, FIRST_DAY, LAST_DAY, is_null
 
@@ -89,7 +89,7 @@ def take(column: Column, rows: Array) -> Column:
         return [column[row] for row in rows.tolist()]
     if isinstance(column, Levels):
         return replace(column, codes=column.codes[rows])
-    return column.take(rows)
+    return column.take(rows if isinstance(column, np.ndarray) else number_array(rows))
 
 
 def joined(parts: Sequence[Column]) -> Column:
@@ -139,7 +139,7 @@ def numbers_of(column: Column) -> Array | None:
     import pyarrow as pa
 
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
+        return as_floats(column.cast(pa.float64(), safe=False))
     return None
 
 

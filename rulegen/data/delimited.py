@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from rulegen.data.blocks import count_byte, parse_regular
+from rulegen.data.blocks import count_byte, count_lines, parse_regular
 from rulegen.data.cells import text_columns
 from rulegen.data.dialects import Dialect, sniff
 from rulegen.data.filler import tidied
@@ -98,8 +98,8 @@ class _Parser:
         large = len(block) > SMALL_BYTES
         while block:
             notes: tuple[str, ...] = ()
-            if large and (regular := parse_regular(block, self.dialect, ["string"] * self.layout.width)):
-                columns, self.line = regular.columns, self.line + regular.lines
+            if large and (columns := parse_regular(block, self.dialect, ["string"] * self.layout.width)):
+                self.line += count_lines(block)
             else:
                 cells, notes = self._irregular(block)
                 columns = text_columns(cells, self.layout.width, large)

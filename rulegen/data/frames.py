@@ -72,7 +72,8 @@ def records_table(records: Sequence[Mapping[Any, Any]], syntax: Syntax, keys: It
 
 def keys_of(records: Sequence[Mapping[Any, Any]]) -> dict[Any, None]:
     """In the order of the fullest row, or a key that the first row lacks would come last and be the default target."""
-    return dict.fromkeys(chain(max(records, key=len, default=()), chain.from_iterable(records)))
+    fullest: Mapping[Any, Any] = max(records, key=len, default={})
+    return dict.fromkeys(chain(fullest, chain.from_iterable(records)))
 
 
 def as_column(values: Any) -> Column:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rulegen.data.table import Syntax
 from rulegen.rules.flat import Array
 from rulegen.rules.schema import PLAIN_NUMBER, is_null, text_of
 
@@ -49,12 +50,12 @@ class Gaps:
     def among_numbers(self, cell: Any) -> bool:
         return self.in_any_column(cell) or (isinstance(cell, str) and cell.strip() in NO_NUMBER)
 
-    def listing(self, seen: list[Any], padded: bool) -> tuple[str, ...]:
+    def listing(self, seen: list[Any], syntax: Syntax) -> tuple[str, ...]:
         """What a feature lists as missing: the user's markers, and the gaps that training saw."""
         if not seen and not self.markers:
             return ()
-        texts = {text for cell in seen if isinstance(cell, str) for text in (cell.strip(), "" if padded else cell)}
-        return tuple(sorted(texts.union(self.markers) - {""}))
+        texts = {*self.markers, *(syntax.spelling(cell) for cell in seen if isinstance(cell, str))}
+        return tuple(sorted({form for text in texts for form in (text, text.strip(" "), text.strip())} - {""}))
 
 
 def without_marked(numbers: Array, markers: Sequence[float]) -> Array:

@@ -89,16 +89,14 @@ def _plain_numbers(table: Table, name: str, column: Column, gaps: Gaps, forced: 
     if (values := numbers_of(column)) is not None:
         values = without_marked(values, gaps.numbers)
         whole = (isinstance(column, np.ndarray) and column.dtype.kind in "iu") or _is_whole(values)
-        return Typed(Feature(name, "number", missing=gaps.listing([], table.syntax.padded), whole=whole), values)
+        return Typed(Feature(name, "number", missing=gaps.listing([], table.syntax), whole=whole), values)
     if (cast := cast_text(table, name, column, NO_NUMBER | gaps.texts, None)) is None:
         return None
     values = without_marked(cast.values, gaps.numbers)
     whole = _is_whole(values)
     if whole and not forced and has_zero_led(column):
         return None
-    feature = Feature(
-        name, "number", missing=gaps.listing(cast.gaps, table.syntax.padded), whole=whole, style=cast.style
-    )
+    feature = Feature(name, "number", missing=gaps.listing(cast.gaps, table.syntax), whole=whole, style=cast.style)
     return Typed(feature, values, _stray_note(feature, cast.strays, np.ones(len(cast.strays.cells), bool)))
 
 
@@ -143,7 +141,7 @@ def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Nota
         cell.strip()
         for cell, both in zip(cells, readings, strict=True)
         if isinstance(cell, str) and both[style] is not None
-        if not notation.is_plain(cell.strip()) or (notation is NUMBERS and style and "." in cell)
+        if not notation.is_plain(cell.strip(" ")) or (notation is NUMBERS and style and "." in cell)
     ]
     if notation is NUMBERS:
         numbers = without_marked(numbers, gaps.numbers)
@@ -153,7 +151,7 @@ def _written(table: Table, name: str, levels: Levels, gaps: Gaps, notation: Nota
     feature = Feature(
         name,
         "number" if notation is NUMBERS else "date",
-        missing=gaps.listing([cell for cell, gap in zip(cells, is_gap, strict=True) if gap], table.syntax.padded),
+        missing=gaps.listing([cell for cell, gap in zip(cells, is_gap, strict=True) if gap], table.syntax),
         whole=_is_whole(numbers),
         style="" if not dressed else notation.styles[style] if settled else "written",
     )

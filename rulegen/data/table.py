@@ -40,6 +40,10 @@ class Syntax:
     settled: dict[tuple[str, str], str] = field(default_factory=dict)
     """The style in which earlier batches were read, by option ("decimal" or "dates") and column."""
 
+    def spelling(self, text: str) -> str:
+        """A cell as a model lists it. Padding other than spaces stays, since exported code trims only those."""
+        return text.strip(" ") if self.padded else text
+
 
 @dataclass(frozen=True, eq=False)
 class Table:

@@ -47,10 +47,13 @@ def read_whole(
     def read_part(span: tuple[int, int]) -> list[Any]:
         with open(path, "rb") as file:
             file.seek(span[0])
-            regular = parse_regular(file.read(span[1] - span[0]), dialect, types, threads=False)
-        if regular is None:
+            block = file.read(span[1] - span[0])
+        # Arrow would trim tabs from numbers unnoticed, and exported code does not.
+        has_padding = "numbers" in forms and dialect.delimiter != "\t" and b"\t" in block
+        columns = None if has_padding else parse_regular(block, dialect, types, threads=False)
+        if columns is None:
             raise _IrregularError
-        return list(map(_shrunk, forms, regular.columns))
+        return list(map(_shrunk, forms, columns))
 
     try:
         cuts = _cuts(path, stream.tell() - unread, max(PART_BYTES, 4_000 * width))

@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import random
+import subprocess
 import sys
 import zipfile
 from datetime import date
@@ -13,6 +14,7 @@ import pytest
 from rulegen.data import DataOptions, delimited, lasting_notes, read_batches, read_table
 from rulegen.data.cells import cells_of
 from rulegen.errors import RulegenError
+from rulegen.rules.schema import read_cell
 from tests.tables import HEADER, ROWS, assert_same_data, csv_text, prepared, saved, values
 
 CLEAN = csv_text()
@@ -248,3 +250,24 @@ def test_blocks_of_any_size_give_what_was_written(tmp_path, monkeypatch, seed):
     content = (tmp_path / "t.csv").read_bytes()
     with pytest.raises(RulegenError, match=f"Line {len(content.splitlines()) + 1} "):
         read_table(saved(tmp_path, content + b"1,2,3,4\n"))
+
+
+@pytest.mark.parametrize("pad", [" ", "\t", "\xa0"])
+def test_the_model_knows_how_its_training_file_was_padded(tmp_path, pad):
+    """Exported code reads cells as `read_cell` does, and stops at text in a column that has a style."""
+    path = saved(tmp_path, "y,c,x / a,_web,_1.5 / b,_shop,_2 / a,_?,_3".replace("_", pad))
+    channel, amount = prepared(path, target="y").schema.features
+    assert [read_cell(channel, pad + text) for text in ("web", "shop", "?")] == ["web", "shop", None]
+    assert (read_cell(amount, pad + "1.5") == 1.5) != bool(amount.style)
+
+
+def test_a_large_file_is_read_without_pandas(tmp_path):
+    path = saved(
+        tmp_path, "x,n,c,y / " + "".join(f"{row / 7},{row % 999 or '?'},p,{row % 2} / " for row in range(60_000))
+    )
+    script = (
+        "import sys; from rulegen.data import *; schema = prepare(read_table(sys.argv[1]), DataOptions()).schema\n"
+        "for batch in read_batches(sys.argv[1]): encode(batch, schema, [0, 1])\n"
+        "assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True)
