@@ -136,7 +136,9 @@ def logistic(design: Array, labels: Array, weights: Array, penalty: float, toler
             break
         change = direction @ x
         spread = change - (chances * change).sum(axis=0)
-        length = np.vdot(slope, direction) / (np.vdot(weighted, spread**2) + np.vdot(penalties * direction, direction))
+        # A sum, since BLAS would wake its threads for a dot product this long, which takes longer than the product.
+        bend = (weighted * spread**2).sum() + np.vdot(penalties * direction, direction)
+        length = np.vdot(slope, direction) / bend
         for _ in range(30):
             trial, sums = coefficients + length * direction, log_sums(logits + length * change)
             trial_loss = weights @ sums - np.vdot(observed - penalties * trial / 2, trial)

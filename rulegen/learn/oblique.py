@@ -49,17 +49,17 @@ def learn_oblique(dataset: Dataset, options: Options, progress: Progress) -> Rul
 def _scout(sample: Dataset, options: Options, progress: Progress) -> list[Linear]:
     """Follows the best splits through the largest nodes, and returns the terms that won one."""
     numbers, admitted = Numbers.of(sample), dict[Linear, None]()
-    least = max(_LEAST_ROWS, options.min_split or 0)
-    queue = [(-len(sample), 0, 0, np.arange(len(sample)))] if len(numbers.features) > 1 else []
-    visited = 0
+    if len(numbers.features) < 2:
+        return []
+    least, stumps = max(_LEAST_ROWS, options.min_split or 0), Stumps(sample, options, options.min_leaf or 1)
+    queue, visited = [(-len(sample), 0, 0, np.arange(len(sample)))], 0
     while queue and visited < min(_MOST_NODES, (options.max_rules or _MOST_NODES + 1) - 1):
         progress("Finding directions", visited / _MOST_NODES)
         _, _, depth, rows = heapq.heappop(queue)
         if len(rows) < least or depth == options.max_depth or np.ptp(sample.y[rows] / 2) == 0:
             continue
         node, visited = sample.take(rows), visited + 1
-        stump = _split(node, options)
-        if stump is None:
+        if (stump := stumps.by_target(rows)) is None:
             continue
         if term := _winner(node, propose(sample, numbers, rows), stump, len(numbers.features), options):
             admitted[term] = None
@@ -71,7 +71,7 @@ def _scout(sample: Dataset, options: Options, progress: Progress) -> list[Linear
 
 
 def _split(node: Dataset, options: Options) -> Stump | None:
-    return Stumps(node, options, options.min_leaf or 1).by_target()
+    return Stumps(node, options, options.min_leaf or 1).by_target(np.arange(len(node)))
 
 
 def _winner(node: Dataset, proposals: dict[Linear, int], plain: Stump, numbers: int, options: Options) -> Linear | None:

@@ -49,13 +49,13 @@ def find_regimes(dataset: Dataset, fitter: LeafFitter, whole: Piece, options: Op
     # Each class makes a regime dearer to fit, and leaves more to the splits that separate classes.
     most = min(max(_MOST_REGIMES // max(len(dataset.schema.classes), 1), 2), options.max_rules or _MOST_REGIMES)
     root, queue = replace(whole, children=[]), list[tuple[float, int, int, Piece, list[Piece]]]()
-    fresh, depth = [root], 0
+    stumps, fresh, depth = Stumps(table, options, least), [root], 0
     for leaves in range(1, most):
         progress("Finding regimes", leaves / most)
         for piece in fresh:
             if depth == options.max_depth or len(piece.rows) < max(2 * least, options.min_split or 0):
                 continue
-            if sides := _split(fitter, piece, Stumps(table.take(piece.rows), options, least)):
+            if sides := _split(fitter, piece, stumps):
                 heapq.heappush(queue, (_loss(sides) - piece.loss, int(piece.rows[0]), depth + 1, piece, sides))
         if not queue:
             break
@@ -71,7 +71,7 @@ def _split(fitter: LeafFitter, piece: Piece, stumps: Stumps) -> list[Piece] | No
     def sides_of(stump: Stump) -> tuple[Stump, list[Piece]]:
         return stump, [Piece.of(fitter, rows[stump.first]), Piece.of(fitter, rows[~stump.first])]
 
-    found = (stumps.by_response(response, weights) for response in _responses(fitter, piece))
+    found = (stumps.by_response(rows, response, weights) for response in _responses(fitter, piece))
     starts = {stump.first.tobytes(): stump for stump in found if stump}
     if not starts:
         return None
@@ -80,7 +80,7 @@ def _split(fitter: LeafFitter, piece: Piece, stumps: Stumps) -> list[Piece] | No
         if fitter.evidence(piece.loss, _loss(sides), len(rows)) < _SPLIT_CHARGE / 3:
             return None
         advantage = fitter.losses(sides[1].model, rows) - fitter.losses(sides[0].model, rows)
-        moved = stumps.by_response(np.sign(advantage), np.abs(advantage) / (np.abs(advantage).mean() or 1))
+        moved = stumps.by_response(rows, np.sign(advantage), np.abs(advantage) / (np.abs(advantage).mean() or 1))
         if moved is None or np.array_equal(moved.first, stump.first):
             break
         moved, better = sides_of(moved)
