@@ -77,8 +77,8 @@ class DuckDB(Engine):
         finally:
             self._tidy(f"DROP TABLE IF EXISTS {table}")
 
-    def each(self, values: Sequence[str]) -> str:
-        return f"unnest([{', '.join(values)}])"
+    def array(self, values: Sequence[str]) -> str:
+        return f"[{', '.join(values)}]"
 
     def hash(self, values: Sequence[str], seed: int) -> str:
         # The hash of several values is a weak mix of their own, so it is hashed again.

@@ -22,6 +22,8 @@ class Engine(ABC):
     name: ClassVar[str]
     dialect: ClassVar[str]
     double: ClassVar[str] = "DOUBLE"
+    unnest: ClassVar[str] = "unnest"
+    """The function that, in a select list, makes a row for each element of an array."""
     integers: ClassVar[Mapping[int, str]] = {2**7: "TINYINT", 2**15: "SMALLINT", 2**31: "INTEGER"}
     """The type for whole numbers below each bound."""
 
@@ -51,13 +53,18 @@ class Engine(ABC):
         """A relation with the query's rows, for reading many times. Whatever held them is gone when the block ends."""
 
     @abstractmethod
-    def each(self, values: Sequence[str]) -> str:
-        """In a select list, makes a row for each of the values."""
+    def array(self, values: Sequence[str]) -> str: ...
 
-    def stacked(self, values: Sequence[str], relation: str) -> str:
-        """A query with a row for each row and value: the value's `place` from 0, and the value as `v`."""
-        places = self.each(list(map(str, range(len(values)))))
-        return f"SELECT {places} AS place, {self.each(values)} AS v FROM {relation}"
+    def stacked(self, values: Sequence[str], rows: str) -> str:
+        """A query with a row for each of the `rows` and values: the value's `place` from 0, and the value as `v`."""
+        places = self.array(list(map(str, range(len(values)))))
+        return (
+            f"SELECT unnest({places}) AS place, unnest(a) AS v FROM (SELECT {self.array(values)} AS a FROM {rows}) AS t"
+        )
+
+    def bit(self, word: int, place: str) -> str:
+        """The bit of the word at this place, as 0 or 1."""
+        return f"((CAST({word} AS BIGINT) >> {place}) & 1)"
 
     def fenced(self, query: str) -> str:
         """The query, such that its values are computed once and not at each use."""

@@ -37,7 +37,11 @@ def in_files(pattern: str, reading: DataOptions, jobs: int | None, schema: Schem
         if all(map(_is_parquet, paths)):
             # DuckDB would take each path for a pattern again.
             listed = ", ".join(engine.sql.literal(glob.escape(os.path.abspath(path))) for path in paths)
-            yield Source.of(engine, f"read_parquet([{listed}], union_by_name = true)", pattern, name, reading)
+            # A folder such as year=2024 adds a column, which is no part of the table if all the files are in it.
+            partitions = ", hive_partitioning = false" if len(set(map(os.path.dirname, paths))) == 1 else ""
+            yield Source.of(
+                engine, f"read_parquet([{listed}], union_by_name = true{partitions})", pattern, name, reading
+            )
             return
 
         def load(styles: Schema | None) -> Source:
@@ -52,16 +56,25 @@ def _matches(pattern: str) -> list[str]:
     path = os.path.expanduser(pattern)
     if os.path.isfile(path):
         return [path]
-    if os.path.isdir(path):
-        paths = glob.glob(os.path.join(glob.escape(path), "**", "*.parquet"), recursive=True)
-        if not paths:
-            raise RulegenError(f"{pattern} is a folder with no Parquet files. Name a file, or a pattern such as *.csv.")
-    else:
-        paths = glob.glob(path, recursive=True)
+    paths = _parquet_in(path) if os.path.isdir(path) else glob.glob(path, recursive=True)
     # Spark leaves an empty _SUCCESS beside what it writes.
     if not (paths := sorted(path for path in paths if os.path.isfile(path) and Path(path).name != "_SUCCESS")):
         raise RulegenError(f"No file matches {pattern!r}.")
     return paths
+
+
+def _parquet_in(folder: str) -> list[str]:
+    """As for Spark and Arrow, a name that starts with an underscore is not data, unless it is a partition's."""
+    if os.path.isdir(os.path.join(folder, "_delta_log")):
+        raise RulegenError(
+            f"{folder} is a Delta table, whose files also hold its deleted rows. Pass it as a Spark DataFrame or a "
+            "DuckDB relation."
+        )
+    found = glob.glob(os.path.join("**", "*.parquet"), root_dir=folder, recursive=True)
+    names = [name for name in found if not any(part[0] == "_" and "=" not in part for part in Path(name).parts)]
+    if not names:
+        raise RulegenError(f"{folder} is a folder with no Parquet files. Name a file, or a pattern such as *.csv.")
+    return [os.path.join(folder, name) for name in names]
 
 
 def _table_name(pattern: str) -> str:

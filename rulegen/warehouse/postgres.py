@@ -43,8 +43,8 @@ class PostgreSQL(Engine):
     def fenced(self, query: str) -> str:
         return f"{query} OFFSET 0"
 
-    def each(self, values: Sequence[str]) -> str:
-        return f"unnest(ARRAY[{', '.join(values)}])"
+    def array(self, values: Sequence[str]) -> str:
+        return f"ARRAY[{', '.join(values)}]"
 
     def hash(self, values: Sequence[str], seed: int) -> str:
         return f'(hashtextextended(CAST(ROW({", ".join(values)}) AS TEXT) COLLATE "C", {seed}) & {2**63 - 1})'

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,7 +24,7 @@ _QUANTILE_ROWS = 200_000
 @dataclass(frozen=True, eq=False)
 class Ranking:
     query: str
-    """The rows with a target: `r0`, `r1`... are the ranks, NULL for a gap; `y` the class's rank or the target; and,
+    """The rows with a target: `r0`, `r1`... are the ranks, 0 for a gap; `y` the class's rank or the target; and,
     where they are needed, `w` the weight and `ticket`."""
     levels: Array
     bounds: Bounds
@@ -46,15 +47,13 @@ def rank_source(survey: Survey, tickets: bool) -> Ranking:
             lows, highs = bins[feature.name]
             # The edges are the thresholds that the model would have, so it splits the rows just as the ranks do.
             edges = thresholds(highs[:-1], lows[1:], np.array(feature.whole or feature.kind == "date")).tolist()
-            rank = f"CASE WHEN v{place} IS NOT NULL THEN {engine.bucket(f'v{place}', edges)} END"
+            rank = f"CASE WHEN v{place} IS NOT NULL THEN {engine.bucket(f'v{place}', edges)} ELSE 0 END"
         ranked.append(f"{engine.narrowed(rank, len(lows))} AS r{place}")
         ends.append(np.column_stack([[-np.inf, *lows], [-np.inf, *highs]]))
 
     read.append(f"{_value(source, schema.target)} AS target")
-    label = (
-        engine.narrowed(_category_rank(source, schema.target, "target"), len(schema.classes)) if schema.classes else ""
-    )
-    ranked.append(f"{label or 'target'} AS y")
+    label = _category_rank(source, schema.target, "target") if schema.classes else ""
+    ranked.append(f"{engine.narrowed(label, len(schema.classes)) if label else 'target'} AS y")
     if survey.weight is not None:
         read.append(f"{source.read(Feature(survey.weight, 'number', missing=survey.reading.na))} AS w")
         ranked.append("w")
@@ -64,7 +63,7 @@ def rank_source(survey: Survey, tickets: bool) -> Ranking:
     relation = survey.sample.tickets.relation if tickets else source.relation
     query = (
         f"SELECT {', '.join(ranked)} FROM (SELECT {', '.join(read)} FROM {relation} AS t) AS t "
-        f"WHERE {label or 'target'} IS NOT NULL"
+        f"WHERE {f'{label} <> 0' if label else 'target IS NOT NULL'}"
     )
     levels = np.array([len(pairs) - 1 for pairs in ends], np.int64)
     lows, highs = np.concatenate([np.zeros((0, 2)), *ends]).T
@@ -80,8 +79,8 @@ def _value(source: Source, feature: Feature) -> str:
 def _category_rank(source: Source, feature: Feature, text: str) -> str:
     texts, markers = category_texts(feature)
     ranks = dict.fromkeys(markers, 0) | {form: rank for rank, forms in enumerate(texts, 1) for form in forms}
-    found = source.engine.lookup(text, ranks)
-    return f"NULLIF(COALESCE({found}, CASE WHEN {text} IS NULL THEN 0 ELSE {UNKNOWN} END), 0)"
+    found = source.engine.lookup(f"COALESCE({text}, '')", ranks)
+    return f"COALESCE({found}, {UNKNOWN})"
 
 
 def _quantile_bins(survey: Survey, features: Sequence[Feature]) -> dict[str, tuple[Array, Array]]:
@@ -98,8 +97,7 @@ def _quantile_bins(survey: Survey, features: Sequence[Feature]) -> dict[str, tup
         if share < 1
         else f"{source.relation} AS t"
     )
-    values = ", ".join(f"{_value(source, feature)} AS v{place}" for place, feature in enumerate(features))
-    stacked = engine.stacked([f"v{place}" for place in range(len(features))], f"(SELECT {values} FROM {rows}) AS t")
+    stacked = engine.stacked([_value(source, feature) for feature in features], rows)
     found = engine.fetch(f"""
         SELECT place, min(v) AS low, max(v) AS high FROM (
           SELECT place, v, floor(
@@ -111,4 +109,7 @@ def _quantile_bins(survey: Survey, features: Sequence[Feature]) -> dict[str, tup
         ) AS t GROUP BY place, bin
     """).sort_by([("place", "ascending"), ("low", "ascending")])
     place, lows, highs = (column.to_numpy() for column in found.columns)
-    return {feature.name: (lows[place == at], highs[place == at]) for at, feature in enumerate(features)}
+    starts = np.searchsorted(place, np.arange(len(features) + 1))
+    # A column that is nearly all gaps may have no value in the sample, but its other rows still need a bin.
+    bins = ((lows[a:b], highs[a:b]) if a < b else (np.zeros(1), np.zeros(1)) for a, b in pairwise(starts))
+    return {feature.name: ends for feature, ends in zip(features, bins, strict=True)}

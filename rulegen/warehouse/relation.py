@@ -1,5 +1,6 @@
 """A table, view, query or frame in an engine, and how its raw cells are selected."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,8 @@ from rulegen.rules.schema import Feature, Schema
 from rulegen.warehouse.engines import ArrowTable, ColumnType, Engine
 
 _ANY_TEXT = Feature("", "category")
+_INDEX = re.compile(r"__index_level_\d+__")
+"""Where pandas saves the row labels of a filtered frame: last, so that it would be the default target."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,7 @@ class Source:
 
     @staticmethod
     def of(engine: Engine, relation: str, label: str, name: str, options: DataOptions) -> "Source":
-        described = engine.describe(relation)
+        described = [(column, kind) for column, kind in engine.describe(relation) if not _INDEX.fullmatch(column)]
         names = check_names([column for column, _ in described], label)
         if not names:
             raise RulegenError(f"{label} has no columns.")

@@ -22,11 +22,13 @@ _TYPES: dict[str, ColumnType] = {
 }
 _ANY_PARTITIONS = 2**31 - 1
 _SHORT = 40
-"""A list up to this long is searched from its start."""
+"""Up to this many texts share one map."""
 
 
 class Spark(Engine):
     name, dialect = "Spark", "spark"
+    unnest = "explode_outer"
+    """For plain `explode`, Spark infers a filter on the array, and plans it in time exponential in its columns."""
 
     def __init__(self, session: Any) -> None:
         super().__init__()
@@ -49,34 +51,42 @@ class Spark(Engine):
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:
-        view = scratch_name()
+        """Caches bytes eight to a word, since Spark spends longer compressing each cached column than computing it."""
+        view, cached = scratch_name(), None
         try:
             with self._running():
-                self._session.sql(query).persist().createTempView(view)
+                frame = self._session.sql(query)
+                packed, unpacked = _in_words(dict(frame.dtypes))
+                cached = frame.selectExpr(*packed).persist()
+                cached.selectExpr(*unpacked).createTempView(view)
             yield view
         finally:
-            self._drop(view)
+            self._drop(view, cached)
 
-    def each(self, values: Sequence[str]) -> str:
-        return f"explode(array({', '.join(values)}))"
+    def array(self, values: Sequence[str]) -> str:
+        return f"array({', '.join(values)})"
 
-    def stacked(self, values: Sequence[str], relation: str) -> str:
-        return f"SELECT posexplode(array({', '.join(values)})) AS (place, v) FROM {relation}"
+    def stacked(self, values: Sequence[str], rows: str) -> str:
+        return f"SELECT posexplode({self.array(values)}) AS (place, v) FROM {rows}"
+
+    def bit(self, word: int, place: str) -> str:
+        return f"bit_get({word}L, {place})"
 
     def hash(self, values: Sequence[str], seed: int) -> str:
         return f"shiftrightunsigned(xxhash64({seed}, {', '.join(values)}), 1)"
 
     def lookup(self, text: str, numbers: Mapping[str, int]) -> str:
-        literal = self.sql.literal
-        if len(numbers) <= _SHORT:
-            position = f"CAST(array_position(array({', '.join(map(literal, numbers))}), {text}) AS INTEGER)"
-            return f"array(NULL, {', '.join(map(str, numbers.values()))})[{position}]"
-        # Spark may search a map from its start, so the texts are spread over many small ones.
-        buckets: list[list[str]] = [[] for _ in range(len(numbers) // 8)]
+        """Spark searches a map from its start, so many texts are spread over many small ones.
+
+        The form is short because a stage is one Java method, which past 8,000 bytes is only ever interpreted.
+        """
+        buckets: list[list[str]] = [[] for _ in range(1 if len(numbers) <= _SHORT else len(numbers) // 8)]
         for key, number in numbers.items():
-            buckets[zlib.crc32(key.encode()) % len(buckets)] += literal(key), str(number)
+            buckets[zlib.crc32(key.encode()) % len(buckets)] += self.sql.literal(key), str(number)
         maps = ", ".join(f"map({', '.join(bucket)})" for bucket in buckets)
-        return f"try_element_at(array({maps})[CAST(crc32(CAST({text} AS BINARY)) % {len(buckets)} AS INTEGER)], {text})"
+        if len(buckets) > 1:
+            maps = f"array({maps})[CAST(crc32(CAST({text} AS BINARY)) % {len(buckets)} AS INTEGER)]"
+        return f"try_element_at({maps}, {text})"
 
     def days(self, date: str) -> str:
         return f"unix_date({date})"
@@ -120,9 +130,8 @@ class Spark(Engine):
         from pyspark import inheritable_thread_target
         from pyspark.sql import is_remote
 
-        context = (
-            None if is_remote() else self._session.sparkContext
-        )  # A Spark Connect session has none, and tags of its own.
+        # A Spark Connect session has no context, and tags of its own.
+        context = None if is_remote() else self._session.sparkContext
         mark = context.addJobTag if context else self._session.addTag
         cancel = context.cancelJobsWithTag if context else self._session.interruptTag
 
@@ -139,7 +148,26 @@ class Spark(Engine):
                     cancel(self._tag)
                     wait([future], 0.2)
 
-    def _drop(self, view: str) -> None:
-        """Also frees what the view cached. A session that has ended has done so already."""
+    def _drop(self, view: str, cached: Any = None) -> None:
+        """A session that has ended has done so already."""
         with suppress(Exception):
             self._session.catalog.dropTempView(view)
+            if cached is not None:
+                cached.unpersist()
+
+
+def _in_words(types: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """Select lists that put the TINYINT columns, which hold no NULL, into BIGINTs, and that take them out again."""
+    narrow = [name for name, kind in types.items() if kind == "tinyint"]
+    others = [name for name, kind in types.items() if kind != "tinyint"]
+    packed, unpacked = [*others], [*others]
+    for first in range(0, len(narrow), 8):
+        word, shifts = f"word{first}", dict(zip(narrow[first : first + 8], range(0, 64, 8), strict=False))
+        packed.append(
+            " | ".join(f"shiftleft({name} & 255L, {shift})" for name, shift in shifts.items()) + f" AS {word}"
+        )
+        unpacked += [
+            f"CAST(shiftright(shiftleft({word}, {56 - shift}), 56) AS INTEGER) AS {name}"
+            for name, shift in shifts.items()
+        ]
+    return packed, unpacked

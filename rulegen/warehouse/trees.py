@@ -16,9 +16,10 @@ from rulegen.learn.pruning import Subtrees, prune_by_confidence, prune_by_cost
 from rulegen.learn.ranking import describe_columns
 from rulegen.learn.settings import DEFAULT_CONFIDENCE, pruning_name, tree_settings
 from rulegen.learn.trees import fold_count, tree_model
+from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.warehouse.cells import Layout
-from rulegen.warehouse.counting import Counter, Plot, narrow_cuts
+from rulegen.warehouse.counting import Counter, Plot
 from rulegen.warehouse.masses import Masses, find_masses, take_census
 from rulegen.warehouse.ranking import Ranking, rank_source
 from rulegen.warehouse.saplings import CHANGED, MOST_CELLS, Soil, new_sapling
@@ -42,7 +43,7 @@ class Nursery:
         settings = tree_settings(options, schema, 1 + len(masses.values), masses.scaling)
         columns = describe_columns(schema, ranking.levels, masses.rows)
         self.soil = Soil(settings, columns, Layout(ranking.levels, settings.classes), masses.grid, options.seed)
-        self.counter = Counter(survey.source.engine, ranked, masses, self.soil)
+        self.counter = Counter(survey.source.engine, ranked, masses, self.soil.layout)
 
     def tree(self, progress: Progress, fold: tuple[int, int] | None = None) -> RuleModel:
         """A pruned tree whose leaves have no statistics yet. `fold` is which fold to leave out, and of how many."""
@@ -68,9 +69,7 @@ class Nursery:
         elif grown.nodes["arity"][0] and folds:
             fed = (sapling for sapling in folds if sapling.growth.nodes["count"][0])
             prune_by_cost(settings, grown, [Subtrees(settings, sapling.growth, sapling.held_out) for sapling in fed])
-        # A bin may hold values beyond those that the sample showed, so only its very edge divides rows as counted.
-        binned = [schema.positions[name] for name in self.ranking.binned]
-        narrow_cuts(grown.nodes, np.isin(grown.nodes["column"], binned))
+        _cut_at_edges(grown.nodes, [schema.positions[name] for name in self.ranking.binned])
         model = tree_model(schema, settings, grown, Assembler(schema, self.ranking.bounds), self.masses.scaling)
         return replace(model, notes=(_STUNTED,) if whole.stunted else ())
 
@@ -88,7 +87,7 @@ class Nursery:
         """All the trees share each level's query."""
         level, deepest = 0, max(self.soil.settings.max_depth, 1)
         while plots := [plot for plot in plots if plot.sapling.request]:
-            waiting = max(plot.sapling.request.rows for plot in plots if plot.sapling.request) / self.masses.rows
+            waiting = max(plot.request.rows for plot in plots) / self.masses.rows
             progress("Growing", min(max(1 - waiting, level / deepest), 1.0) if level else 0.0)
             for plot, (own, held_out) in zip(plots, self.counter.count(plots, condition), strict=True):
                 plot.sapling.feed(own, held_out)
@@ -98,6 +97,16 @@ class Nursery:
         """The pruner takes a table, though it reads none unless it raises subtrees."""
         narrow, wide = np.zeros((0, 0), np.uint8), np.zeros((0, 0), np.int32)
         return Table(self.soil.columns, narrow, narrow, wide, np.zeros(0, np.int64), np.zeros(0), np.ones(1))
+
+
+def _cut_at_edges(nodes: Array, binned: list[int]) -> None:
+    """Moves each cut of these columns to one edge between two bins, in the middle of those that its rows leave empty.
+
+    A bin may hold values beyond those that the sample showed, so only its very edge divides rows as they were counted.
+    """
+    cuts = np.isin(nodes["column"], binned) & (nodes["low"] > 0)
+    nodes["low"][cuts] = (nodes["low"][cuts] + nodes["high"][cuts]) // 2
+    nodes["high"][cuts] = nodes["low"][cuts] + 1
 
 
 @contextmanager

@@ -107,3 +107,31 @@ def test_the_api_takes_a_spark_frame(put_spark):
     accuracy = model.evaluate(table).accuracy
     assert model.evaluate(frame).accuracy == accuracy
     assert model.predict(frame).where("prediction = y").count() == round(accuracy * len(table))
+
+
+def test_a_folder_gives_its_partitions_and_not_its_unfinished_files(tmp_path):
+    table = mixed()
+    table.to_parquet(tmp_path / "sales", partition_cols=["shop"])
+    (tmp_path / "sales" / "_temporary" / "shop=p").mkdir(parents=True)
+    table.drop(columns="shop").to_parquet(tmp_path / "sales" / "_temporary" / "shop=p" / "0.parquet")
+    model = model_in({"data": tmp_path / "sales"}, target="y", **SHALLOW)
+    assert model.support.rows == len(table) and "shop" in model.schema.positions
+
+
+def test_the_folder_above_the_files_adds_no_column(tmp_path):
+    (tmp_path / "run=3").mkdir()
+    mixed().to_parquet(tmp_path / "run=3" / "0.parquet")
+    assert document(model_in({"data": tmp_path / "run=3"}, **SHALLOW)) == document(rulegen.fit(mixed(), **SHALLOW).ast)
+
+
+def test_a_delta_table_is_not_read_as_its_files(tmp_path):
+    (tmp_path / "_delta_log").mkdir()
+    mixed(9).to_parquet(tmp_path / "0.parquet")
+    with pytest.raises(RulegenError, match="is a Delta table"):
+        model_in({"data": tmp_path})
+
+
+def test_the_index_that_pandas_saved_is_no_column(tmp_path):
+    table = mixed().sample(frac=1, random_state=0)
+    table.to_parquet(tmp_path / "0.parquet")
+    assert document(model_in({"data": tmp_path}, **SHALLOW)) == document(rulegen.fit(table, **SHALLOW).ast)

@@ -181,3 +181,10 @@ def test_a_bad_weight_is_refused_even_outside_the_sample(put_duckdb, monkeypatch
     table.loc[7, "visits"] = weight
     with pytest.raises(RulegenError, match="A weight must be a number from 0 up"):
         model_in(put_duckdb(table), algo="cart", weight="visits")
+
+
+def test_a_tree_that_is_one_long_chain_needs_no_deep_sql(put_duckdb):
+    table = pd.DataFrame({"x": range(80), "y": list("ab") * 40})
+    place = put_duckdb(table)
+    place["data"].query("t", "SET max_expression_depth = 40")
+    assert_same(place, table, algo="cart", prune="none", keep="x")
