@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rulegen.warehouse.fitting import Fitted, fit
     from rulegen.warehouse.frames import predict
-    from rulegen.warehouse.scoring import Outcomes, evaluate
+    from rulegen.warehouse.outcomes import Outcomes
+    from rulegen.warehouse.scoring import evaluate
     from rulegen.warehouse.sources import open_source
 
 __all__ = ["Fitted", "Outcomes", "evaluate", "fit", "open_source", "predict"]
 
-_MODULES = dict(zip(__all__, ("fitting", "scoring", "scoring", "fitting", "sources", "frames"), strict=True))
+_MODULES = dict(zip(__all__, ("fitting", "outcomes", "scoring", "fitting", "sources", "frames"), strict=True))
 
 
 def __getattr__(name: str) -> Any:

@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from rulegen.data import DataOptions, Table, encode, read_batches
 from rulegen.data.cells import Column, cells_of, is_arrow_text
+from rulegen.data.frames import arrow_table
 from rulegen.database import driver
 from rulegen.errors import RulegenError
 from rulegen.rules.schema import Schema, is_null, text_of
@@ -35,13 +37,7 @@ def in_files(pattern: str, reading: DataOptions, jobs: int | None, schema: Schem
         DuckDB.owning(connection, jobs) as engine,
     ):
         if all(map(_is_parquet, paths)):
-            # DuckDB would take each path for a pattern again.
-            listed = ", ".join(engine.sql.literal(glob.escape(os.path.abspath(path))) for path in paths)
-            # A folder such as year=2024 adds a column, which is no part of the table if all the files are in it.
-            partitions = ", hive_partitioning = false" if len(set(map(os.path.dirname, paths))) == 1 else ""
-            yield Source.of(
-                engine, f"read_parquet([{listed}], union_by_name = true{partitions})", pattern, name, reading
-            )
+            yield _in_parquet(engine, paths, pattern, name, reading)
             return
 
         def load(styles: Schema | None) -> Source:
@@ -50,6 +46,17 @@ def in_files(pattern: str, reading: DataOptions, jobs: int | None, schema: Schem
             return replace(source, header=replace(header, name=name), reload=load)
 
         yield load(None)
+
+
+def _in_parquet(engine: DuckDB, paths: Sequence[str], label: str, name: str, reading: DataOptions) -> Source:
+    # DuckDB would take each path for a pattern again.
+    listed = ", ".join(engine.sql.literal(glob.escape(os.path.abspath(path))) for path in paths)
+    # A folder such as year=2024 adds a column, which is no part of the table if all the files are in it.
+    partitions = ", hive_partitioning = false" if len(set(map(os.path.dirname, paths))) == 1 else ""
+    source = Source.of(engine, f"read_parquet([{listed}], union_by_name = true{partitions})", label, name, reading)
+    # Only the file itself says which of its last columns are an index that pandas saved.
+    target = arrow_table(pq.read_schema(paths[0]).empty_table(), source.header.syntax).target
+    return replace(source, header=replace(source.header, target=target))
 
 
 def _matches(pattern: str) -> list[str]:

@@ -14,8 +14,9 @@ from rulegen.learn.options import CLASSIFIERS, FOLDS, HOLDOUT_ROWS, Options, Pro
 from rulegen.rules.ast import Leaf, Scores
 from rulegen.rules.convert import to_tree
 from rulegen.rules.model import RuleModel
+from rulegen.warehouse.outcomes import Outcomes, with_support
 from rulegen.warehouse.relation import Source
-from rulegen.warehouse.scoring import Outcomes, Scorer, with_support
+from rulegen.warehouse.scoring import Scorer
 from rulegen.warehouse.survey import Survey, survey_sample
 from rulegen.warehouse.trees import ALGORITHMS, nursery_for
 
@@ -24,7 +25,7 @@ SAMPLE_ROWS = 200_000
 """What the algorithms that need the rows themselves learn from."""
 
 _MOST_SAMPLED_CELLS, _LEAST_SAMPLED_ROWS = 10_000_000, 5_000
-"""By default, as in memory: five folds, or on this many rows just one of them."""
+"""The sample of a wide table has fewer rows."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,9 +58,9 @@ class Source:
         columns = arrow_table(found.select(range(len(names))), self.header.syntax).columns
         return replace(self.header, names=tuple(names), columns=columns, rows=found.num_rows)
 
-    def read(self, feature: Feature, name: str | None = None) -> str:
+    def read(self, feature: Feature, name: str | None = None, trimmed: bool = False) -> str:
         """The feature's column, or the one named, as exported SQL reads it."""
-        return self.engine.sql.read(self.column(name or feature.name), feature)
+        return self.engine.sql.read(self.column(name or feature.name), feature, trimmed)
 
     def plain(self, schema: Schema, features: Iterable[Feature]) -> "Source":
         """The source with these features in a form that SQL can read, which 1,5 and 31/12/2024 are not."""

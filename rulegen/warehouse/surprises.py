@@ -29,7 +29,7 @@ def surprises(source: Source, model: RuleModel) -> Surprises:
 
 def _odd_cell(source: Source, feature: Feature, column: str) -> str:
     """The cell's text if it is a surprise, else NULL."""
-    read = source.read(feature, column)
+    read = source.read(feature, column, trimmed=True)
     if feature.kind == "category":
         texts, markers = category_texts(feature)
         text, expected, unread = read, [*markers, *(form for forms in texts for form in forms)], "TRUE"

@@ -21,9 +21,9 @@ from rulegen.rules.model import RuleModel
 from rulegen.warehouse.cells import Layout
 from rulegen.warehouse.counting import Counter, Plot
 from rulegen.warehouse.masses import Masses, find_masses, take_census
+from rulegen.warehouse.outcomes import Outcomes
 from rulegen.warehouse.ranking import Ranking, rank_source
 from rulegen.warehouse.saplings import CHANGED, MOST_CELLS, Soil, new_sapling
-from rulegen.warehouse.scoring import Outcomes
 from rulegen.warehouse.survey import Survey, completed, doubtful_columns
 
 ALGORITHMS = ("id3", "c45", "cart")

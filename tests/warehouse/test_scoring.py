@@ -119,3 +119,11 @@ def test_held_out_rows_are_not_learned_from(put_duckdb, algo):
 def test_a_large_table_gets_one_holdout(put_duckdb):
     fitted, _ = fit_in(put_duckdb(mixed(20_000)), cv=None, algo="cart", max_depth=2)
     assert fitted.method == "a random holdout of 4,000 rows"
+
+
+def test_a_padded_category_is_no_surprise(put_duckdb):
+    model, table = model_and_new_rows("tree")
+    table["shop"] = table.shop.replace("p", " p ")
+    outcomes = outcomes_in(put_duckdb(table), model.ast)
+    assert_scored_alike(outcomes, model.evaluate(table))
+    assert "shop: 5 rows with a value unseen in training, such as 'unseen'." in outcomes.notes

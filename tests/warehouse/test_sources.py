@@ -131,7 +131,8 @@ def test_a_delta_table_is_not_read_as_its_files(tmp_path):
         model_in({"data": tmp_path})
 
 
-def test_the_index_that_pandas_saved_is_no_column(tmp_path):
-    table = mixed().sample(frac=1, random_state=0)
+@pytest.mark.parametrize("name", [None, "line"])
+def test_the_index_that_pandas_saved_is_not_the_target(tmp_path, name):
+    table = mixed().sample(frac=1, random_state=0).rename_axis(name)
     table.to_parquet(tmp_path / "0.parquet")
-    assert document(model_in({"data": tmp_path}, **SHALLOW)) == document(rulegen.fit(table, **SHALLOW).ast)
+    assert model_in({"data": tmp_path}, **SHALLOW).schema.target.name == "y"
