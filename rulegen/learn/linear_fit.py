@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,9 @@ _LEAST_SPREAD = 1e-50
 _COLLINEAR = 1e-4
 """A column is passed over once the chosen ones leave less than this share of its variance."""
 _MOST_LEVERAGE = 0.5
-_NEWTON_STEPS = 25
+_NEWTON_STEPS, _HALVINGS = 25, 30
 _STALE_STEPS = 3
+"""With more than two classes, the Hessians serve for this many steps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,42 +114,79 @@ def logistic(design: Array, labels: Array, weights: Array, penalty: float, toler
     Conjugate gradients, preconditioned by each class's own Hessian: for two classes, that is Newton's method. It stops
     when a step gains less than `tolerance` in log-likelihood.
     """
-    totals, x = np.bincount(labels, weights), np.ascontiguousarray(design.T)
-    penalties, classes = np.append(1e-9, np.full(len(x) - 1, penalty)), len(totals)
-    coefficients = np.zeros((classes, len(x)))
-    coefficients[:, 0] = np.log(totals)
-    observed = ((labels == np.arange(classes)[:, None]) * weights) @ design
-    logits, direction, previous, gain = coefficients @ x, np.zeros_like(coefficients), 0.0, np.inf
-    chances = np.exp(logits - log_sums(logits))
-    loss = weights @ log_sums(logits) - np.vdot(observed, coefficients)
+    problem = _Logistic(design, labels, weights, penalty)
+    point, two = problem.start(), len(problem.observed) == 2
+    direction = previous = np.zeros_like(point.coefficients)
+    gain = np.inf
     for step in range(_NEWTON_STEPS):
-        weighted = chances * weights
-        slope = observed - weighted @ design - penalties * coefficients
-        if classes == 2 or step % _STALE_STEPS == 0:
-            curvatures = (weighted * (1 - chances))[: 1 if classes == 2 else classes, None] if step else weights[None]
-            hessians = np.array([(x * curvature) @ design for curvature in curvatures])
-            if not step:
-                hessians = hessians * (chances * (1 - chances))[:, :1, None]
-            inverses, direction = np.linalg.inv(hessians + np.diag(penalties)), 0 * direction
+        slope = problem.slope(point)
+        if two or step % _STALE_STEPS == 0:
+            inverses, direction = problem.inverse_hessians(point, is_start=not step), 0 * direction
         newton = (inverses @ slope[:, :, None])[:, :, 0]
-        momentum = max(np.vdot(slope, newton - previous) / gain, 0) if classes > 2 else 0
+        momentum = 0 if two else max(np.vdot(slope, newton - previous) / gain, 0)
         direction, previous, gain = newton + momentum * direction, newton, np.vdot(slope, newton)
         if gain < 2 * tolerance:
             break
-        change = direction @ x
-        spread = change - (chances * change).sum(axis=0)
+        point = problem.descend(point, slope, direction)
+    return point.coefficients
+
+
+class _Point(NamedTuple):
+    coefficients: Array
+    logits: Array
+    chances: Array
+    """Like the logits, classes by rows."""
+    loss: float
+
+
+class _Logistic:
+    """The penalised log loss of some rows."""
+
+    def __init__(self, design: Array, labels: Array, weights: Array, penalty: float) -> None:
+        self.design, self.columns, self.weights = design, np.ascontiguousarray(design.T), weights
+        self.totals = np.bincount(labels, weights)
+        self.observed = ((labels == np.arange(len(self.totals))[:, None]) * weights) @ design
+        self.penalties = np.append(1e-9, np.full(design.shape[1] - 1, penalty))
+
+    def start(self) -> _Point:
+        """The best fit without slopes."""
+        coefficients = np.zeros_like(self.observed)
+        coefficients[:, 0] = np.log(self.totals)
+        return self._at(coefficients, coefficients @ self.columns)
+
+    def slope(self, point: _Point) -> Array:
+        """That of the log-likelihood, which is to be climbed."""
+        expected = (point.chances * self.weights) @ self.design
+        return np.asarray(self.observed - expected - self.penalties * point.coefficients)
+
+    def inverse_hessians(self, point: _Point, is_start: bool) -> Array:
+        """One for each class; two classes share theirs. At the start all rows are alike, so one product serves."""
+        variances = point.chances * (1 - point.chances)
+        if is_start:
+            hessians = variances[:, :1, None] * ((self.columns * self.weights) @ self.design)
+        else:
+            curvatures = self.weights * variances[: 1 if len(variances) == 2 else None]
+            hessians = np.array([(self.columns * curvature) @ self.design for curvature in curvatures])
+        return np.linalg.inv(hessians + np.diag(self.penalties))
+
+    def descend(self, point: _Point, slope: Array, direction: Array) -> _Point:
+        """Newton's step along the direction, halved until the loss falls."""
+        change = direction @ self.columns
+        spread = change - (point.chances * change).sum(axis=0)
         # A sum, since BLAS would wake its threads for a dot product this long, which takes longer than the product.
-        bend = (weighted * spread**2).sum() + np.vdot(penalties * direction, direction)
+        bend = (point.chances * self.weights * spread**2).sum() + np.vdot(self.penalties * direction, direction)
         length = np.vdot(slope, direction) / bend
-        for _ in range(30):
-            trial, sums = coefficients + length * direction, log_sums(logits + length * change)
-            trial_loss = weights @ sums - np.vdot(observed - penalties * trial / 2, trial)
-            if trial_loss <= loss:
+        for _ in range(_HALVINGS):
+            trial = self._at(point.coefficients + length * direction, point.logits + length * change)
+            if trial.loss <= point.loss:
                 break
             length /= 2
-        coefficients, loss, logits = trial, trial_loss, logits + length * change
-        chances = np.exp(logits - sums)
-    return coefficients
+        return trial
+
+    def _at(self, coefficients: Array, logits: Array) -> _Point:
+        sums = log_sums(logits)
+        loss = self.weights @ sums - np.vdot(self.observed - self.penalties * coefficients / 2, coefficients)
+        return _Point(coefficients, logits, np.exp(logits - sums), float(loss))
 
 
 def log_sums(logits: Array) -> Array:
