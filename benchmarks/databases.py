@@ -14,6 +14,7 @@ import numpy as np
 import rulegen
 from benchmarks import corpus as tables
 from benchmarks import workloads
+from rulegen.threads import thread_map
 
 DEPTH = 8
 PART_ROWS = 1_000_000
@@ -48,11 +49,14 @@ def run(corpus: Path) -> Iterator[dict]:
 def parquet(folder: Path, parts: range) -> Path:
     """A folder with a million rows of the categorical workload for each seed in `parts`."""
     path = folder / f"parts-{parts.start}-{parts.stop}"
+
+    def write(seed):
+        features, target = workloads.categorical(PART_ROWS, seed)
+        features.assign(y=target).to_parquet(path / f"{seed}.parquet", row_group_size=250_000)
+
     if not path.exists():
         path.mkdir()
-        for seed in parts:
-            features, target = workloads.categorical(PART_ROWS, seed)
-            features.assign(y=target).to_parquet(path / f"{seed}.parquet", row_group_size=250_000)
+        thread_map(write, parts, None)
     return path
 
 
@@ -126,19 +130,22 @@ def _spark(folder: Path):
         session.stop()
 
 
-def accuracy(corpus: Path, folds: range = range(1), algos: tuple[str, ...] = ("c45", "cart")) -> Iterator[dict]:
-    """Mean accuracy over the classification tables, with default settings, on the given ones of their five folds."""
+def accuracy(corpus: Path) -> Iterator[dict]:
+    """Mean accuracy of `c45`, the algorithm that differs most in an engine, over the classification tables' folds."""
+    scores = []
+    for entry in tables.entries(corpus).values():
+        if entry["task"] == "classification":
+            features, target = tables.load(entry, corpus)
+            rows, fold = features.assign(**{entry["target"]: target}), tables.folds(target, True)
+            scores += thread_map(_accuracies, [(rows[fold != held], rows[fold == held]) for held in range(5)], None)
+    in_memory, in_engine = np.round(100 * np.mean(scores, axis=0), 2).tolist()
+    yield {"table": "Corpus accuracy, %", "algorithm": "c45", "in memory": in_memory, "in DuckDB": in_engine}
+
+
+def _accuracies(part):
     import duckdb
 
-    entries = [entry for entry in json.loads((corpus / "index.json").read_text()) if entry["task"] == "classification"]
-    for algo in algos:
-        scores = []
-        for entry in entries:
-            features, target = tables.load(entry, corpus)
-            rows, fold_of_row = features.assign(**{entry["target"]: target}), tables.folds(target, True)
-            for fold in folds:
-                training, test = rows[fold_of_row != fold], rows[fold_of_row == fold]
-                models = (rulegen.fit(data, algo=algo) for data in (training, duckdb.from_df(training)))
-                scores.append([model.evaluate(test).accuracy for model in models])
-        in_memory, in_engine = np.round(100 * np.mean(scores, axis=0), 2).tolist()
-        yield {"table": "Corpus accuracy, %", "algorithm": algo, "in memory": in_memory, "in DuckDB": in_engine}
+    training, test = part
+    with duckdb.connect() as connection:
+        models = [rulegen.fit(data, algo="c45") for data in (training, connection.from_df(training))]
+    return [model.evaluate(test).accuracy for model in models]

@@ -3,7 +3,6 @@
 `python -m benchmarks.rule_lists CORPUS PEERS.csv` draws docs/images/accuracy.png.
 """
 
-import json
 import sys
 import warnings
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulegen
 from benchmarks import workloads
-from benchmarks.corpus import folds, load
+from benchmarks.corpus import entries, folds, load
 from benchmarks.peers import c50_seconds
 from benchmarks.timing import best_time, warm_time
 from rulegen.threads import thread_map
@@ -96,7 +95,7 @@ def speed(corpus: Path) -> Iterator[dict]:
         }
 
     tables = {entry["name"]: _table(entry, corpus) for entry in _entries(corpus, "classification")}
-    small = {name: warm_time(partial(_fit, table), 2) for name, table in tables.items() if len(table) <= 1000}
+    small = {name: warm_time(partial(_fit, table), 1) for name, table in tables.items() if len(table) <= 1000}
     slowest = max(small, key=small.get)
     yield row(f"slowest up to 1,000 rows: {slowest}", tables[slowest], small[slowest], peer=False)
     for name in ("adult", "letter"):
@@ -144,7 +143,7 @@ def draw(corpus: Path, peers_file: Path, image: Path) -> None:
 
 
 def _entries(corpus: Path, task: str) -> list[dict]:
-    return [entry for entry in json.loads((corpus / "index.json").read_text()) if entry["task"] == task]
+    return [entry for entry in entries(corpus).values() if entry["task"] == task]
 
 
 def _peers(file: Path) -> pd.DataFrame:
