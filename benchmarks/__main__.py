@@ -2,6 +2,8 @@
 
 import argparse
 import math
+import sys
+import time
 from importlib import import_module
 from pathlib import Path
 
@@ -51,7 +53,9 @@ def main():
     parser.add_argument("--only", nargs="+", choices=TOPICS, default=TOPICS, metavar="TOPIC", help=", ".join(TOPICS))
     arguments = parser.parse_args()
     for topic in arguments.only:
+        start = time.perf_counter()
         print_tables(import_module(f"benchmarks.{topic}").run(arguments.corpus))
+        print(f"{topic} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -50,12 +50,14 @@ def as_codes(features):
     return np.column_stack(list(columns)).astype(np.float32)
 
 
-def ydf_seconds(learner, features, target, **options):
+def ydf_seconds(learner, features, target, ready=True, **options):
+    """From arrays of bytes and numbers, which are its quickest input, or else from the DataFrame."""
     import ydf
 
     ydf.verbose(0)
-    data = {name: c.to_numpy() if c.dtype.kind in "fi" else c.astype(str).to_numpy("S") for name, c in features.items()}
-    data["y"] = target.to_numpy("S")
+    data = features.assign(y=target)
+    if ready:
+        data = {name: c.to_numpy() if c.dtype.kind in "fi" else c.astype(str).to_numpy("S") for name, c in data.items()}
     return best_time(lambda: getattr(ydf, learner)(label="y", **options).train(data), budget=2)
 
 

@@ -1,6 +1,4 @@
-"""Every algorithm on tables of unusual shapes, beside scikit-learn's tree or forest, or LightGBM."""
-
-import time
+"""Every algorithm on tables of unusual shapes, beside scikit-learn's trees, LightGBM and C5.0."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rulegen
 from benchmarks import workloads
-from benchmarks.peers import as_codes
+from benchmarks.peers import as_codes, c50_seconds
 from benchmarks.timing import best_time, peak_megabytes
 
 TREES = 10
@@ -29,7 +27,6 @@ PEERS = {
     "scikit-learn tree": DecisionTreeClassifier,
     "scikit-learn forest": lambda: RandomForestClassifier(TREES, n_jobs=-1),
     "scikit-learn extra-trees": lambda: ExtraTreesClassifier(TREES, n_jobs=-1),
-    "LightGBM": lambda: LGBMClassifier(n_estimators=TREES, verbose=-1),
 }
 
 
@@ -75,10 +72,14 @@ def _fit_all(table):
     features, labels = table.drop(columns="y"), table.y.factorize()[0]
     fits = {algo: lambda a=algo: rulegen.fit(table, algo=a, triage=False, **LEARNERS[a]) for algo in LEARNERS}
     fits |= {name: lambda make=make: make().fit(as_codes(features), labels) for name, make in PEERS.items()}
-    return {name: best_time(fit, repeats=3, budget=0.3) for name, fit in fits.items()}
+    categories = dict.fromkeys(features.select_dtypes(exclude="number"), "category")
+    fits["LightGBM"] = lambda: LGBMClassifier(n_estimators=TREES, verbose=-1).fit(features.astype(categories), labels)
+    seconds = {name: best_time(fit, repeats=5, budget=0.5) for name, fit in fits.items()}
+    return seconds | {"C5.0 tree": c50_seconds(features, table.y, limit=15)}
 
 
 def _measured(table, algo):
-    start = time.perf_counter()
-    peak = peak_megabytes(lambda: rulegen.fit(table, algo=algo, **LEARNERS[algo]))
-    return {f"{len(table):,} rows (s)": time.perf_counter() - start, f"{len(table):,} rows (MB)": peak}
+    def fit():
+        rulegen.fit(table, algo=algo, **LEARNERS[algo])
+
+    return {f"{len(table):,} rows (s)": best_time(fit, budget=1), f"{len(table):,} rows (MB)": peak_megabytes(fit)}

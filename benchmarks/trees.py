@@ -40,15 +40,28 @@ def _on_table(name, features, target):
     )
     fits = {algo: partial(rulegen.fit, table, **options) for algo, options in OURS.items()}
     ours = {algo: warm_time(fit, repeats=15, budget=3) for algo, fit in fits.items()}
-    peers = {
+    ready = {
         "scikit-learn": best_time(lambda: tree.fit(codes, labels), budget=2),
         "YDF": ydf_seconds("CartLearner", features, target),
         "J48": j48_seconds(features, target, limit=25),
         "C5.0": c50_seconds(features, target, limit=25),
     }
-    fastest = min(seconds for seconds in peers.values() if seconds)
-    speedups = {f"{algo} speed-up": fastest / seconds for algo, seconds in ours.items()}
-    yield {"table": "Fitting one tree (seconds)", "data": name, **ours, **peers, **speedups}
+    # What a user with a DataFrame waits for. J48 and C5.0 cannot take one, so they keep their head start.
+    framed = ready | {
+        "scikit-learn": ready["scikit-learn"] + best_time(lambda: (as_codes(features), target.factorize())),
+        "YDF": ydf_seconds("CartLearner", features, target, ready=False),
+    }
+    for start, peers in ("the frame", framed), ("ready arrays", ready):
+        fastest = min(seconds for seconds in peers.values() if seconds)
+        speedups = {f"{algo} speed-up": fastest / seconds for algo, seconds in ours.items()}
+        yield {
+            "table": "Fitting one tree (seconds)",
+            "data": name,
+            "peers start from": start,
+            **ours,
+            **peers,
+            **speedups,
+        }
     peaks = {algo: peak_megabytes(fit) / (features.size * 8e-6) for algo, fit in fits.items()}
     yield {"table": "Peak extra memory in fitting, over the table as float64", "data": name, **peaks}
     yield {

@@ -25,11 +25,14 @@ from rulegen.kernels.records import (
 )
 
 FINISHED, PAUSED, NEEDS_NODES, NEEDS_ROUTES, NEEDS_LISTS = range(5)
+_LEAST_SLICE = 30_000
 
 
 class Queue(NamedTuple):
     heap: Array
     state: Array
+    idle: Array
+    """How many other threads are waiting for work. They change it at any time."""
     trace: Array
     """Nodes by columns: the candidates of each node, when tracing."""
 
@@ -45,17 +48,19 @@ def grow(
     queue: Queue,
     budget: int,
 ) -> int:
-    """Grows until done, out of room, or through about `budget` cells.
+    """Grows until done, out of room, through about `budget` cells, or wanted by an idle thread.
 
     Depth first, smallest child first; with a limit on leaves, the open node with the highest gain goes first.
     """
-    state, best_first = queue.state[0], settings.max_leaves < NO_LIMIT
+    state, best_first, spent = queue.state[0], settings.max_leaves < NO_LIMIT, 0
     while state["open"]:
         index = queue.heap[0]["node"]
         node = tree.nodes[index]
         if best_first:
             node["top"] = state["top"]
-        status = _obstacle(rows, tree, state, node, budget)
+        if spent >= budget or (queue.idle[0] and spent >= _LEAST_SLICE and state["open"] > 1):
+            return PAUSED
+        status = _shortage(rows, tree, state, node)
         if status != FINISHED:
             return status
         pop(queue.heap, state)
@@ -65,7 +70,7 @@ def grow(
             enter(settings, table, rows, node, tree.totals[index])
             state["top"] = node["top"]
         if node["state"] != DONATED and (fresh or node["arity"] > most):
-            budget -= (node["stop"] - node["start"] + 20) * len(table.columns)
+            spent += (node["stop"] - node["start"] + 20) * len(table.columns)
             _choose_split(settings, table, rows, histograms, search, tree, queue, index, most)
             if best_first and node["column"] >= 0:
                 push(queue.heap, state, index, node["gain"])
@@ -79,9 +84,7 @@ def grow(
 
 
 @step
-def _obstacle(rows: Rows, tree: Growth, state: Record, node: Record, budget: int) -> int:
-    if budget <= 0:
-        return PAUSED
+def _shortage(rows: Rows, tree: Growth, state: Record, node: Record) -> int:
     if state["nodes"] + state["widest"] > len(tree.nodes):
         return NEEDS_NODES
     if state["routes"] + state["widest"] > len(tree.routes):

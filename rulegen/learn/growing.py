@@ -18,10 +18,10 @@ from rulegen.threads import cancellable, check_cancelled, thread_count
 
 _SLICE = 20_000_000
 """Cells between looks up from the work: a few hundredths of a second."""
-_SHARING_SLICE = 200_000
 _WORTH_SHARING = 20_000
 """A subtree with fewer cells is grown sooner than it is handed over."""
 _STEPS_PER_CELL = 3
+_NOBODY = np.zeros(1, np.int64)
 
 
 def growing_work(table: Table, rows: int) -> float:
@@ -69,9 +69,9 @@ class Grower:
         table: Table,
         sprout: Sprout,
         pause: Callable[[Array, Growth, Queue], None] | None = None,
-        budget: int = _SLICE,
+        idle: Array = _NOBODY,
     ) -> Growth:
-        """Reorders the sprout's lists. After each `budget` cells, calls `pause` with the lists and the tree so far."""
+        """Reorders the sprout's lists. Now and then, and soon if a thread is `idle`, shows `pause` the tree so far."""
         settings, size = self.settings, int(sprout.root["known_stop"][0] - sprout.root["known_start"][0])
         state = np.zeros(1, STATE)
         widest = widest_split(table.columns)
@@ -82,18 +82,18 @@ class Grower:
         room = len(tree.nodes)
         tree.nodes[:1], tree.totals[0] = sprout.root, sprout.totals
         trace = np.zeros((room if settings.trace_depth else 0, len(table.columns)), CANDIDATE)
-        queue, rows = Queue(np.zeros(room, ENTRY), state, trace), self.rows._replace(lists=sprout.lists)
+        queue, rows = Queue(np.zeros(room, ENTRY), state, idle, trace), self.rows._replace(lists=sprout.lists)
         self.histograms.in_use[:] = False
 
         run = grow.sized(growing_work(table, size))
-        while (status := run(settings, table, rows, self.histograms, self.search, tree, queue, budget)) != FINISHED:
+        while (status := run(settings, table, rows, self.histograms, self.search, tree, queue, _SLICE)) != FINISHED:
             check_cancelled()
             if status == NEEDS_NODES:
                 # Fresh memory is slow, so guess the final size from the share of the rows that are in leaves.
                 room = int(len(tree.nodes) * min(1.2 * size / (state["settled"][0] + 1), 8)) + widest
                 tree = Growth(lengthened(tree.nodes, room), lengthened(tree.totals, room), tree.routes)
                 trace = lengthened(trace, room) if settings.trace_depth else trace
-                queue = Queue(lengthened(queue.heap, room), state, trace)
+                queue = Queue(lengthened(queue.heap, room), state, idle, trace)
             elif status == NEEDS_ROUTES:
                 tree = tree._replace(routes=lengthened(tree.routes, len(tree.routes) + widest))
             elif status == NEEDS_LISTS:
@@ -128,7 +128,7 @@ class _Team:
     def __init__(self, settings: Settings, table: Table, threads: int, done: Callable[[float], None]) -> None:
         self.settings, self.table, self.threads, self.done = settings, table, threads, done
         self.lock = threading.Lock()
-        self.busy = 1
+        self.idle = np.array([threads - 1], np.int64)
         self.idle_growers: list[Grower] = []
         self.gifts: list[tuple[int, int, Future[Growth]]] = []
         """For each part after the first: the part that it came from, its node there, and its result."""
@@ -149,14 +149,14 @@ class _Team:
 
         def pause(lists: Array, tree: Growth, queue: Queue) -> None:
             self.states[part] = queue.state
-            if self.busy < self.threads:
+            if self.idle[0] > 0:
                 self._give_away(part, lists, tree, queue)
             self.done(sum(int(state["settled"][0]) for state in list(self.states.values())) / len(self.table.by_row))
 
-        tree = grower.grow(self.table, sprout, pause, _SHARING_SLICE if self.threads > 1 else _SLICE)
+        tree = grower.grow(self.table, sprout, pause, self.idle)
         with self.lock:
             self.idle_growers.append(grower)
-            self.busy -= 1
+            self.idle += 1
         return tree
 
     def _give_away(self, part: int, lists: Array, tree: Growth, queue: Queue) -> None:
@@ -173,7 +173,7 @@ class _Team:
         if shares_rows(self.settings, self.table):
             lists = _own_lists(lists, root[0])
         with self.lock:
-            self.busy += 1
+            self.idle -= 1
             nodes["state"][index] = DONATED
             sprout = Sprout(lists, root, tree.totals[index].copy())
             self.gifts.append((part, index, self.start((len(self.gifts) + 1, sprout))))

@@ -76,6 +76,7 @@ def rank_table(dataset: Dataset, jobs: int | None, bins: int | None = None, clas
     levels = np.array([column.levels if column else rows for column in few], np.int64)
     counted = np.array([bool(column) for column in few], bool) & (levels <= MOST_COUNTED)
     counted &= (levels + 1) * classes <= MOST_CELLS
+    counted &= np.cumsum((levels + 1) * classes * counted) <= INDEX_MASK  # A word must have room for its cell.
     line = np.where(counted, np.cumsum(counted), np.cumsum(~counted)) - 1
 
     by_column = np.empty((np.count_nonzero(counted), rows), np.uint8)
