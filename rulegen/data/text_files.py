@@ -12,20 +12,11 @@ from rulegen.data.limits import LONGEST_LINE
 from rulegen.data.streams import Source, unpacked
 from rulegen.errors import RulegenError
 
-_ENCODINGS = [
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "utf-32-le",
-    "utf-32-be",
-    "cp1252",
-    "cp1251",
-    "cp932",
-]
-"""Those to choose among. Given more, a detector takes a few Western accents in short cells for Polish or Chinese."""
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+_ENCODINGS = [*_UNICODE, "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "euc-kr"]
+"""Those to choose among. Given more, even the few extra syllables of cp949, a detector finds them in Western signs."""
+_PRIORS: dict[str | None, float] = {"Windows-1250": 2 / 3}
+"""French and Spanish words often fit this page as well as their own, and are far more common."""
 _SAMPLE = 1 << 16
 _CHUNK = 1 << 20
 
@@ -71,7 +62,8 @@ def _detected(source: Source) -> str:
         # Plain ASCII is the same in every encoding, so the detector is shown the first part that is more than that.
         parts = iter(lambda: stream.read(_SAMPLE), b"")
         sample = next((part for part in parts if not part.isascii() or b"\0" in part), b"") + stream.read(4_096)
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]
+    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS, no_match_encoding=None)
+    encoding = max(found, key=lambda guess: guess["confidence"] * _PRIORS.get(guess["encoding"], 1))["encoding"]
     if encoding is None:
         raise RulegenError(f"{source.label} is a binary file, or text in a rare encoding, which --encoding can name.")
     return encoding

@@ -204,6 +204,11 @@ def test_an_index_with_no_name_and_lines_to_skip(tmp_path):
     ("word", "page"),
     [
         *((word, "cp1252") for word in ("São Paulo", "£12", "€5", "Øst", "12°", "naïve", "Größe", "10 µg")),
+        *((word, "cp1252") for word in ("año", "sûr", "½ cup", "Málaga España Córdoba", "élevé crème Nîmes")),
+        *((word, "cp1250") for word in ("Wrocław", "Győr")),
+        ("北京 上海 广州 收入 学生 青年", "gb18030"),
+        ("서울 부산 남성 여성 높음 낮음", "euc_kr"),
+        ("東京 大阪 はい いいえ", "cp932"),
         ("Москва", "cp1251"),
         ("Нижний Новгород на Волге", "cp1251"),
     ],
