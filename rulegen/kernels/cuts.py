@@ -3,14 +3,7 @@
 from typing import NamedTuple
 
 from rulegen.kernels.bits import at, coin
-from rulegen.kernels.impurity import (
-    BITS_PER_NAT,
-    class_term,
-    mass_of,
-    purity_from,
-    rounding,
-    to_beat,
-)
+from rulegen.kernels.impurity import BITS_PER_NAT, class_term, mass_of, purity_from, rounding, to_beat
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import (
     ENTROPY,

@@ -2,11 +2,12 @@
 
 import math
 
+from rulegen.kernels.impurity import majority
 from rulegen.kernels.jit import inline_step, kernel
-from rulegen.kernels.outline import majority
-from rulegen.kernels.partition import pass_down, rank_of
-from rulegen.kernels.prune import Trial, spread
+from rulegen.kernels.partition import pass_down
 from rulegen.kernels.records import INDEX_MASK, Array, Growth, Record, Rows, Settings, Table
+from rulegen.kernels.routing import rank_of
+from rulegen.kernels.trials import Trial, spread
 
 _LEAST_SHARE = 0.02
 """Lighter branches are not tried, which bounds the work at a wide split."""

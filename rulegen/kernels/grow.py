@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from rulegen.kernels.bits import at
+from rulegen.kernels.children import deal
 from rulegen.kernels.choose import open_node, pick
 from rulegen.kernels.heap import pop, push
 from rulegen.kernels.histograms import Histograms
 from rulegen.kernels.jit import inline_step, kernel, step
-from rulegen.kernels.partition import deal, enter, room_to_enter
+from rulegen.kernels.pieces import enter, room_to_enter
 from rulegen.kernels.produce import choose_columns, deserves_histogram, keep_books, try_columns, weigh_rows
 from rulegen.kernels.records import (
     CHOSEN,
@@ -25,30 +26,22 @@ from rulegen.kernels.records import (
 )
 
 FINISHED, PAUSED, NEEDS_NODES, NEEDS_ROUTES, NEEDS_LISTS = range(5)
-_LEAST_SLICE = 30_000
 
 
 class Queue(NamedTuple):
     heap: Array
     state: Array
-    idle: Array
-    """How many other threads are waiting for work. They change it at any time."""
+    budget: Array
+    """The cells to work through before pausing. Another thread may lower it at any time."""
     trace: Array
     """Nodes by columns: the candidates of each node, when tracing."""
 
 
 @kernel
 def grow(
-    settings: Settings,
-    table: Table,
-    rows: Rows,
-    histograms: Histograms,
-    search: Search,
-    tree: Growth,
-    queue: Queue,
-    budget: int,
+    settings: Settings, table: Table, rows: Rows, histograms: Histograms, search: Search, tree: Growth, queue: Queue
 ) -> int:
-    """Grows until done, out of room, through about `budget` cells, or wanted by an idle thread.
+    """Grows until done, out of room, or through the budget.
 
     Depth first, smallest child first; with a limit on leaves, the open node with the highest gain goes first.
     """
@@ -58,7 +51,7 @@ def grow(
         node = tree.nodes[index]
         if best_first:
             node["top"] = state["top"]
-        if spent >= budget or (queue.idle[0] and spent >= _LEAST_SLICE and state["open"] > 1):
+        if spent >= queue.budget[0]:
             return PAUSED
         status = _shortage(rows, tree, state, node)
         if status != FINISHED:

@@ -21,6 +21,15 @@ def mass_of(cells: Cells, word: int) -> tuple[float, float, float]:
     return cells.mass[at(first)], cells.mass[at(first + min(width - 1, 1))], cells.mass[at(first + min(width >> 1, 2))]
 
 
+@step
+def majority(totals: Array) -> int:
+    """The first of the heaviest classes."""
+    best = 0
+    for label in range(1, len(totals)):
+        best = label if totals[label] > totals[at(best)] else best
+    return best
+
+
 @inline_step
 def xlogx(table: Array, x: float) -> float:
     """x log2 x, from the table for whole numbers."""

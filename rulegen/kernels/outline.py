@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from rulegen.kernels.bits import at
-from rulegen.kernels.jit import inline_step, kernel, step
-from rulegen.kernels.partition import route_of
+from rulegen.kernels.impurity import majority
+from rulegen.kernels.jit import inline_step, kernel
 from rulegen.kernels.records import BRANCH_MASK, Array, Growth, Record
+from rulegen.kernels.routing import route_of
 
 CUT, LISTED, UNLISTED, GAP, NO_GAP = range(5)
 """The kinds of test."""
@@ -154,15 +155,6 @@ def _list_rest(source: Source, index: int, parent: Record, classify: bool, flat:
         if route_of(parent, routes, rank) < 0:
             _add_rank(flat, rank)
     return LISTED
-
-
-@step
-def majority(totals: Array) -> int:
-    """The first of the heaviest classes."""
-    best = 0
-    for label in range(1, len(totals)):
-        best = label if totals[label] > totals[at(best)] else best
-    return best
 
 
 @kernel

@@ -5,10 +5,10 @@ so that its largest child can inherit it, less its siblings' rows; or, at a tiny
 """
 
 from rulegen.kernels.bits import at
+from rulegen.kernels.children import on_grid, whole_rows
 from rulegen.kernels.choose import assess, draw_column, first_floor
 from rulegen.kernels.histograms import Histograms, count_rows, filled_cells, subtract, take_histogram, uncount_rows
 from rulegen.kernels.jit import inline_step, step
-from rulegen.kernels.partition import on_grid, whole_rows
 from rulegen.kernels.records import (
     CONSTANT,
     INDEX_MASK,

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from rulegen.kernels.bits import mix
+from rulegen.kernels.children import weigh_branches
 from rulegen.kernels.choose import assess, draw_column, first_floor, open_node, pick
 from rulegen.kernels.impurity import mass_of
 from rulegen.kernels.jit import inline_step, kernel
-from rulegen.kernels.partition import branch_of, weigh_branches
 from rulegen.kernels.records import (
     CHOSEN,
     CONSTANT,
@@ -21,6 +21,7 @@ from rulegen.kernels.records import (
     class_in,
     rank_in,
 )
+from rulegen.kernels.routing import branch_of
 
 
 class Tallies(NamedTuple):

@@ -5,9 +5,11 @@ from statistics import NormalDist
 
 import numpy as np
 
+from rulegen.kernels.cost_complexity import cheapest_subtree, hold_out
 from rulegen.kernels.gaps import route_gaps
-from rulegen.kernels.prune import VERDICT, Pessimism, Trial, cheapest_subtree, hold_out, prune_pessimistic
+from rulegen.kernels.pessimistic import VERDICT, Pessimism, prune_pessimistic
 from rulegen.kernels.records import INDEX_MASK, NO_LIMIT, SQUARED_ERROR, Growth, Settings, Table
+from rulegen.kernels.trials import Trial
 from rulegen.learn.growing import Sprout, growing_work, shares_rows
 from rulegen.learn.workspace import new_rows, with_longer_lists
 from rulegen.rules.flat import Array

@@ -7,7 +7,7 @@ import numpy as np
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.records import SQUARED_ERROR, Growth, Settings
 from rulegen.learn.assemble import Assembler, shares
-from rulegen.learn.growing import Grower, Sprout, grow_tree
+from rulegen.learn.growing import Grower, Sprout
 from rulegen.learn.masses import Scaling
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.pruning import (
@@ -21,6 +21,7 @@ from rulegen.learn.pruning import (
 from rulegen.learn.settings import DEFAULT_CONFIDENCE, pruning_name
 from rulegen.learn.shuffling import content_order
 from rulegen.learn.support import with_leaf_support
+from rulegen.learn.team import grow_tree
 from rulegen.learn.training import Training, prepare_training
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel

@@ -11,15 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulegen.kernels.bits import HIGHEST, ordered_bits
-from rulegen.kernels.traverse import (
-    CODE,
-    GAP_HIGHEST,
-    GAP_LOWEST,
-    INSTRUCTION,
-    MEMBER,
-    ONE_HOT,
-    Program,
-)
+from rulegen.kernels.traverse import CODE, GAP_HIGHEST, GAP_LOWEST, INSTRUCTION, MEMBER, ONE_HOT, Program
 from rulegen.rules import flat
 from rulegen.rules.ast import Linear
 from rulegen.rules.flat import Array, Conditions, Tree

@@ -7,9 +7,10 @@ import pytest
 import rulegen
 from rulegen.data import DataOptions, prepare, read_table
 from rulegen.errors import RulegenError
-from rulegen.learn.growing import Sprout, grow_tree
+from rulegen.learn.growing import Sprout
 from rulegen.learn.options import parse_options
 from rulegen.learn.pruning import prune_by_confidence
+from rulegen.learn.team import grow_tree
 from rulegen.learn.training import prepare_training
 from rulegen.learn.trees import finish
 from rulegen.warehouse import counting, saplings, trees

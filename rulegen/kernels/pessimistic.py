@@ -1,44 +1,22 @@
-"""The two pruners: C4.5's pessimistic one and CART's cost-complexity one."""
+"""C4.5's pruning, which judges each subtree by a pessimistic estimate of its errors."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.kernels.bits import at
-from rulegen.kernels.impurity import mass_of
+from rulegen.kernels.children import deal
+from rulegen.kernels.impurity import majority
 from rulegen.kernels.jit import inline_step, kernel, step
-from rulegen.kernels.partition import DUST, branch_of, deal, enter, rank_of, room_to_enter, whole_rows
-from rulegen.kernels.records import (
-    INDEX_MASK,
-    VISITED,
-    WAITING,
-    WHOLE,
-    Array,
-    Growth,
-    Record,
-    Rows,
-    Settings,
-    Table,
-    class_in,
-    rank_in,
-)
+from rulegen.kernels.pieces import enter, room_to_enter
+from rulegen.kernels.records import VISITED, WAITING, Array, Growth, Record, Rows, Settings, Table
+from rulegen.kernels.trials import Trial, spread
 
 VERDICT = np.dtype([("node", "i8"), ("raised", "i8"), ("as_leaf", "f8"), ("as_tree", "f8"), ("as_branch", "f8")])
 """A subtree that was pruned, with its estimated errors; `raised` is the column of the split that replaced it, or -1."""
 
 _MARGIN = 0.1
 """C4.5 takes the smaller tree even at this many more estimated errors."""
-
-
-class Trial(NamedTuple):
-    """Work space for sending extra rows down a subtree."""
-
-    extra: Array
-    """Nodes by classes and then weight: what has reached each leaf."""
-    reached: Array
-    pending: Array
-    fractions: Array
 
 
 class Pessimism(NamedTuple):
@@ -93,7 +71,7 @@ def _judge(
 ) -> bool:
     """Keeps the subtree, makes it a leaf, or raises its heaviest branch. Returns whether it must be pruned anew."""
     node, errors = tree.nodes[index], pessimism.errors
-    as_leaf = errors[index] = _estimate(pessimism, node["weight"], _largest(tree.totals[index]))
+    as_leaf = errors[index] = _estimate(pessimism, node["weight"], tree.totals[index, majority(tree.totals[index])])
     if node["arity"] == 0:
         return False
     as_tree, dropped = 0.0, node["weight"]
@@ -173,14 +151,6 @@ def _take_split(node: Record, child: Record) -> None:
     node["heaviest"] = child["heaviest"]
 
 
-@inline_step
-def _largest(values: Array) -> float:
-    largest = 0.0
-    for value in values:
-        largest = max(largest, value)
-    return largest
-
-
 @step
 def _estimate(pessimism: Pessimism, weight: float, right: float) -> float:
     """The upper confidence limit on a leaf's errors.
@@ -200,62 +170,3 @@ def _estimate(pessimism: Pessimism, weight: float, right: float) -> float:
         return limit
     flawless = weight * (1 - math.exp(math.log(pessimism.confidence) / weight))
     return flawless + wrong * (limit - flawless)
-
-
-@step
-def spread(
-    settings: Settings, table: Table, tree: Growth, trial: Trial, root: int, words: Array, fraction: float, reached: int
-) -> int:
-    """Sends a fraction of each row down from `root`, adding to the `reached` leaves. Returns their new number."""
-    cells = whole_rows(settings, table, words)
-    for word in words:
-        _, weight, value = mass_of(cells, word)
-        index, piece, pending = root, fraction * rank_in(word) / WHOLE, 0
-        while True:
-            node = tree.nodes[at(index)]
-            if node["arity"]:
-                branch = branch_of(node, tree.routes, rank_of(table, node["column"], word & INDEX_MASK))
-                if branch >= 0 or not settings.release8:
-                    index = node["first"] + (branch if branch >= 0 else node["heaviest"])
-                    continue
-                for child in range(node["first"], node["first"] + node["arity"]):
-                    trial.pending[pending], trial.fractions[pending] = child, piece * tree.nodes[child]["share"]
-                    pending += int(trial.fractions[pending] >= DUST)
-            else:
-                trial.reached[at(reached)] = index
-                reached += int(trial.extra[at(index), -1] == 0 and weight * piece > 0)
-                trial.extra[at(index), at(class_in(word))] += value * piece
-                trial.extra[at(index), -1] += weight * piece
-            if pending == 0:
-                break
-            pending -= 1
-            index, piece = trial.pending[pending], trial.fractions[pending]
-    return reached
-
-
-@kernel
-def hold_out(settings: Settings, table: Table, tree: Growth, trial: Trial, words: Array) -> None:
-    """Leaves in `trial.extra` the totals of these rows at every node."""
-    spread(settings, table, tree, trial, 0, words, 1.0, 0)
-    for index in range(len(tree.nodes) - 1, -1, -1):
-        node = tree.nodes[index]
-        for child in range(node["first"], node["first"] + node["arity"]):
-            for label in range(trial.extra.shape[1]):
-                trial.extra[index, label] += trial.extra[child, label]
-
-
-@kernel
-def cheapest_subtree(family: Array, losses: Array, price: float, best: Array) -> None:
-    """Finds the smallest subtree with the least training loss plus `price` per leaf.
-
-    `family` is nodes by (first child, arity), and `losses` nodes by training and held-out loss as a leaf. `best` gets
-    each node's cost, held-out loss and number of leaves.
-    """
-    for index in range(len(family) - 1, -1, -1):
-        first, arity = family[index, 0], family[index, 1]
-        cost = held_out = leaves = 0.0
-        for child in range(first, first + arity):
-            cost, held_out, leaves = cost + best[child, 0], held_out + best[child, 1], leaves + best[child, 2]
-        if arity == 0 or losses[index, 0] + price <= cost:
-            cost, held_out, leaves = losses[index, 0] + price, losses[index, 1], 1.0
-        best[index, 0], best[index, 1], best[index, 2] = cost, held_out, leaves

@@ -1,0 +1,52 @@
+"""Sends extra rows down a grown tree, to see which leaves they reach."""
+
+from typing import NamedTuple
+
+from rulegen.kernels.bits import at
+from rulegen.kernels.children import whole_rows
+from rulegen.kernels.impurity import mass_of
+from rulegen.kernels.jit import step
+from rulegen.kernels.pieces import DUST
+from rulegen.kernels.records import INDEX_MASK, WHOLE, Array, Growth, Settings, Table, class_in, rank_in
+from rulegen.kernels.routing import branch_of, rank_of
+
+
+class Trial(NamedTuple):
+    """Work space for sending extra rows down a subtree."""
+
+    extra: Array
+    """Nodes by classes and then weight: what has reached each leaf."""
+    reached: Array
+    pending: Array
+    fractions: Array
+
+
+@step
+def spread(
+    settings: Settings, table: Table, tree: Growth, trial: Trial, root: int, words: Array, fraction: float, reached: int
+) -> int:
+    """Sends a fraction of each row down from `root`, adding to the `reached` leaves. Returns their new number."""
+    cells = whole_rows(settings, table, words)
+    for word in words:
+        _, weight, value = mass_of(cells, word)
+        index, piece, pending = root, fraction * rank_in(word) / WHOLE, 0
+        while True:
+            node = tree.nodes[at(index)]
+            if node["arity"]:
+                branch = branch_of(node, tree.routes, rank_of(table, node["column"], word & INDEX_MASK))
+                if branch >= 0 or not settings.release8:
+                    index = node["first"] + (branch if branch >= 0 else node["heaviest"])
+                    continue
+                for child in range(node["first"], node["first"] + node["arity"]):
+                    trial.pending[pending], trial.fractions[pending] = child, piece * tree.nodes[child]["share"]
+                    pending += int(trial.fractions[pending] >= DUST)
+            else:
+                trial.reached[at(reached)] = index
+                reached += int(trial.extra[at(index), -1] == 0 and weight * piece > 0)
+                trial.extra[at(index), at(class_in(word))] += value * piece
+                trial.extra[at(index), -1] += weight * piece
+            if pending == 0:
+                break
+            pending -= 1
+            index, piece = trial.pending[pending], trial.fractions[pending]
+    return reached
