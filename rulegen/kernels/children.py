@@ -92,14 +92,8 @@ def _sum_up(settings: Settings, table: Table, rows: Rows, tree: Growth, parent: 
     node, offsets, first = tree.nodes[parent], rows.offsets, tree.nodes[parent]["first"]
     for branch in range(node["arity"]):
         group = node["arity"] if branch == largest else branch  # The largest holds the shared rows' sums for now.
-        stop = node["stop"] if branch == largest else offsets[group + 1]
-        tally(
-            settings,
-            table,
-            rows.lists[0, offsets[group] : stop],
-            tree.nodes[first + branch],
-            tree.totals[first + branch],
-        )
+        words = rows.lists[0, offsets[group] : node["stop"] if branch == largest else offsets[group + 1]]
+        tally(settings, table, words, tree.nodes[first + branch], tree.totals[first + branch])
     for label in range(settings.classes):
         others = 0.0
         for sibling in range(first, first + node["arity"]):
