@@ -34,6 +34,7 @@ from rulegen.kernels.records import (
 from rulegen.kernels.subsets import best_subset, is_rare
 from rulegen.kernels.thresholds import assess_threshold
 
+_REMEMBERED_COLUMNS = 62
 _AVERAGE_SLACK = 1e-3
 """C4.5 lets a gain fall this far below the average."""
 
@@ -70,6 +71,18 @@ def draw_column(settings: Settings, search: Search, node: Record, place: int) ->
     other = at(place + ((mix(node["seed"], place) * (len(order) - place)) >> 32))
     column, order[other] = order[other], order[at(place)]
     return int(column)
+
+
+@inline_step
+def is_remembered(node: Record, column: int) -> bool:
+    return bool(column < _REMEMBERED_COLUMNS and (node["constant"] >> column) & 1)
+
+
+@inline_step
+def remember_constant(settings: Settings, node: Record, column: int) -> None:
+    """A column that is constant here is constant all the way down."""
+    if column < _REMEMBERED_COLUMNS and not settings.trace_depth:
+        node["constant"] |= 1 << column
 
 
 @inline_step
@@ -147,7 +160,7 @@ def _assess_categories(
     rest = int(settings.categories != SUBSETS and found - int(levels[0]["rank"] == 0) < columns[column]["levels"])
     if settings.categories == SUBSETS:
         limits = Scope(scope.size, scope.weight, scope.least, scope.floor + charge)
-        gain, left = best_subset(settings, search, node, column, cells, levels, limits)
+        gain, left = best_subset(settings, search, node, cells, levels, limits)
         arity, sizes = 2 if left else 0, 0.0
         if settings.gain_ratio or settings.trace_depth:
             sizes = xlogx(table, left) + xlogx(table, scope.weight - left)

@@ -51,15 +51,15 @@ class Cut(NamedTuple):
 
 
 @step
-def best_cut(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
-    """Tries each cut from position `earliest` on. Rows of the scope that have no word here stay on the right."""
+def best_cut(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope) -> Cut:
+    """Tries each cut. Rows of the scope that have no word here stay on the right."""
     if node["classes"] <= 2:
-        return _cut_one_sum(settings, search, node, cells, scope, earliest)
-    return _cut_classes(settings, search, node, cells, scope, earliest)
+        return _cut_one_sum(settings, search, node, cells, scope)
+    return _cut_classes(settings, search, node, cells, scope)
 
 
 @step
-def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
+def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope) -> Cut:
     """Regression and two classes, where one running sum, held in a register, describes the left side.
 
     The Gini gain is twice the squared-error gain on the class indicator. Scaled to chi-squared, the same figure is an
@@ -96,7 +96,7 @@ def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells,
             choices += allowed
             left, left_weight, right_weight = value - mean * weight, weight + l2, scope.weight - weight + l2
             squares = left * left * right_weight + (remainder - left) * (remainder - left) * left_weight
-            if allowed & coin(squares > bar * left_weight * right_weight) and i >= earliest:
+            if allowed & coin(squares > bar * left_weight * right_weight):
                 gain = (squares / (left_weight * right_weight) - unsplit) * unit
                 if settings.criterion == ENTROPY:
                     gain = _purity(settings, table, value, weight) - purity
@@ -146,7 +146,7 @@ def _purity(settings: Settings, table: Array, positive: float, weight: float) ->
 
 
 @step
-def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope, earliest: int) -> Cut:
+def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope) -> Cut:
     """Any number of classes. A word changes one class's term on each side, so the cost does not grow with them."""
     words, table, criterion, slack = cells.words, search.xlogx, settings.criterion, rounding(settings, node)
     left, right = search.sums[LEFT], search.sums[RIGHT]
@@ -176,6 +176,6 @@ def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells,
         choices += allowed
         gain = purity_from(criterion, table, left_terms, weight) - unsplit
         gain += purity_from(criterion, table, right_terms, scope.weight - weight)
-        if allowed & coin(gain > floor) and i >= earliest:
+        if allowed & coin(gain > floor):
             best, floor = Cut(gain, i, weight, 0), to_beat(gain, slack)
     return Cut(best.gain, best.last, best.left_weight, choices)

@@ -10,6 +10,7 @@ from rulegen.kernels.histograms import Histograms
 from rulegen.kernels.jit import inline_step, kernel, step
 from rulegen.kernels.pieces import enter, room_to_enter
 from rulegen.kernels.produce import choose_columns, deserves_histogram, keep_books, try_columns, weigh_rows
+from rulegen.kernels.random_splits import route_categories, try_random_cuts
 from rulegen.kernels.records import (
     CHOSEN,
     DONATED,
@@ -105,12 +106,15 @@ def _choose_split(
         return
     own = weigh_rows(settings, table, rows, node)
     splittable = splittable and _varies(table, own.words)
-    keep_books(settings, table, histograms, node, own, splittable)
-    if not splittable:
-        return
-    tried = choose_columns(settings, table, rows, search, node)
-    tried = try_columns(settings, table, rows, histograms, search, node, own, tried, most)
+    if settings.random_cuts:
+        tried = try_random_cuts(settings, table, rows, search, node, own) if splittable else 0
+    else:
+        keep_books(settings, table, histograms, node, own, splittable)
+        tried = choose_columns(settings, table, rows, search, node) if splittable else 0
+        tried = try_columns(settings, table, rows, histograms, search, node, own, tried, most) if tried else 0
     state["routes"] = pick(settings, search, node, table.columns, tried, tree.routes, state["routes"])
+    if settings.random_cuts:
+        state["routes"] = route_categories(settings, table, rows, search, node, own, tree.routes)
     if node["depth"] < settings.trace_depth:
         for column in search.tried[:tried]:
             queue.trace[index, column] = search.candidates[column]

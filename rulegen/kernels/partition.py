@@ -3,7 +3,7 @@
 from rulegen.kernels.bits import at
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import INDEX_MASK, Array, Growth, Record, Rows, Settings, Table
-from rulegen.kernels.routing import branch_of, spell_out
+from rulegen.kernels.routing import branch_of, is_scattered, spell_out
 
 
 @step
@@ -14,9 +14,7 @@ def partition(settings: Settings, table: Table, rows: Rows, node: Record, routes
     two_way = node["arity"] == 2 and (gap_branch < 2 or not column["has_gaps"])
     keys = rows.side
     if column["counted"]:
-        # A few scattered rows are nearer in `by_row`, which counting has just read.
-        scattered = node["stop"] - node["start"] < len(table.by_row) >> 6
-        keys = table.by_row[:, column["line"]] if scattered else table.counted[column["line"]]
+        keys = table.by_row[:, column["line"]] if is_scattered(table, node) else table.counted[column["line"]]
         spell_out(node, routes, gap_branch, rows.branch_of_rank[: column["levels"] + 1])
     if not (two_way and column["counted"]):
         _find_branches(table, rows, node, routes, keys, gap_branch)

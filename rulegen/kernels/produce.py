@@ -6,7 +6,7 @@ so that its largest child can inherit it, less its siblings' rows; or, at a tiny
 
 from rulegen.kernels.bits import at
 from rulegen.kernels.children import on_grid, whole_rows
-from rulegen.kernels.choose import assess, draw_column, first_floor
+from rulegen.kernels.choose import assess, draw_column, first_floor, is_remembered, remember_constant
 from rulegen.kernels.histograms import Histograms, count_rows, filled_cells, subtract, take_histogram, uncount_rows
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import (
@@ -25,7 +25,6 @@ from rulegen.kernels.records import (
 )
 
 TINY_NODE = 8
-_REMEMBERED_COLUMNS = 62
 _COLUMNS_PER_DRAWN = 6
 """Counting every column in the smaller child beats counting the drawn ones in both, up to this ratio."""
 
@@ -75,28 +74,16 @@ def choose_columns(settings: Settings, table: Table, rows: Rows, search: Search,
     checking = settings.max_features < columns or not (node["histogram"] or settings.trace_depth)
     for place in range(columns):
         column = draw_column(settings, search, node, place)
-        if _is_remembered(node, column):
+        if is_remembered(node, column):
             continue
         if checking and _is_constant(settings, table, rows, node, table.columns[at(column)]):
-            _remember(settings, node, column)
+            remember_constant(settings, node, column)
             continue
         search.tried[at(tried)] = column
         tried += 1
         if tried == settings.max_features:
             break
     return tried
-
-
-@inline_step
-def _is_remembered(node: Record, column: int) -> bool:
-    return bool(column < _REMEMBERED_COLUMNS and (node["constant"] >> column) & 1)
-
-
-@inline_step
-def _remember(settings: Settings, node: Record, column: int) -> None:
-    """A column that is constant here is constant all the way down."""
-    if column < _REMEMBERED_COLUMNS and not settings.trace_depth:
-        node["constant"] |= 1 << column
 
 
 @inline_step
@@ -148,7 +135,7 @@ def try_columns(
             cells = filled_cells(settings, table, column, own.words, histograms, histogram)
         floor = assess(settings, search, node, table.columns, number, cells, floor, most)
         if search.candidates[at(number)]["state"] == CONSTANT:
-            _remember(settings, node, number)
+            remember_constant(settings, node, number)
         done += 1
 
     if passing:

@@ -178,6 +178,8 @@ class Search(NamedTuple):
     routes: Array
     """Each column's proposed `rank << 32 | branch` pairs."""
     candidates: Array
+    class_ends: Array
+    """Where each class's rows end, in a list that has them class by class."""
     shuffled: Array
     tried: Array
     """The columns, in the order in which they were tried."""

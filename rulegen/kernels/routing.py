@@ -12,6 +12,12 @@ def rank_of(table: Table, column: int, row: int) -> int:
 
 
 @inline_step
+def is_scattered(table: Table, node: Record) -> bool:
+    """Whether the node's rows are so few that a column's ranks are nearer in `by_row`, beside those just read."""
+    return bool(node["stop"] - node["start"] < len(table.by_row) >> 6)
+
+
+@inline_step
 def branch_of(node: Record, routes: Array, rank: int) -> int:
     """The branch that a rank takes, or -1 for a gap that has none of its own."""
     if rank == 0:

@@ -4,7 +4,7 @@ For regression and two classes the best set is a run of the categories sorted by
 threshold scan finds it. For more classes that scan gives a good start, and a few categories are then searched in full.
 """
 
-from rulegen.kernels.bits import at, coin, lowest_bit, mix
+from rulegen.kernels.bits import at, coin, lowest_bit
 from rulegen.kernels.cuts import Cut, Scope, best_cut
 from rulegen.kernels.impurity import centre, mass_of, purity, rounding, to_beat
 from rulegen.kernels.jit import inline_step, step
@@ -16,7 +16,6 @@ from rulegen.kernels.records import (
     KNOWN,
     LEVEL_WIDTH,
     RANK_SHIFT,
-    SQUARED_ERROR,
     Array,
     Cells,
     Record,
@@ -36,27 +35,21 @@ Split = tuple[float, float]
 
 
 @step
-def best_subset(
-    settings: Settings, search: Search, node: Record, column: int, cells: Cells, levels: Array, scope: Scope
-) -> Split:
+def best_subset(settings: Settings, search: Search, node: Record, cells: Cells, levels: Array, scope: Scope) -> Split:
     """Sets each level's branch to 0 or 1."""
     few_levels = len(levels) <= EXHAUSTIVE_LEVELS
-    if settings.random_cuts and settings.criterion != SQUARED_ERROR:
-        return _random_half(settings, search, node, column, cells, levels, scope)
     if node["classes"] > 2 and not few_levels:
         return _best_of_a_few_orders(settings, search, node, cells, levels, scope)
     if node["classes"] <= 2:
-        cut = _best_run_by_mean(settings, search, node, column, levels, scope)
+        cut = _best_run_by_mean(settings, search, node, levels, scope)
         # With a minimum leaf size the best set need not be a run.
-        if not (cut.choices < len(levels) - 1 and few_levels and not settings.random_cuts and settings.rare == 0):
+        if not (cut.choices < len(levels) - 1 and few_levels and settings.rare == 0):
             return cut.gain, cut.left_weight
     return _try_every_subset(settings, search, node, cells, levels, scope)
 
 
 @inline_step
-def _best_run_by_mean(
-    settings: Settings, search: Search, node: Record, column: int, levels: Array, scope: Scope
-) -> Cut:
+def _best_run_by_mean(settings: Settings, search: Search, node: Record, levels: Array, scope: Scope) -> Cut:
     """Each level becomes one word, whose rank is its place by mean, or that of the first level that it ties with."""
     order, keys, words = search.order[: len(levels)], search.keys, search.reordered[: len(levels)]
     rank, label, known = 0, search.present[node["classes"] - 1], search.sums[KNOWN]
@@ -66,11 +59,7 @@ def _best_run_by_mean(
         if not (settings.rare and place and keys[at(order[place])] == keys[at(order[place - 1])]):
             rank = place
         words[place] = rank << RANK_SHIFT | label << INDEX_BITS | order[place]
-    earliest = mix(node["seed"], ~column) % (len(levels) - 1) if settings.random_cuts else 0
-    run = Cells(
-        words[: earliest + 2 if settings.random_cuts else len(words)], search.level_mass, INDEX_MASK, LEVEL_WIDTH
-    )
-    cut = best_cut(settings, search, node, run, scope, earliest)
+    cut = best_cut(settings, search, node, Cells(words, search.level_mass, INDEX_MASK, LEVEL_WIDTH), scope)
     for place in range(len(order) if cut.last >= 0 else 0):
         levels[at(order[place])]["branch"] = int(place > cut.last)
     return cut
@@ -107,7 +96,7 @@ def _best_of_a_few_orders(
         lined_up = search.reordered[: len(cells.words)]
         _line_up(cells.words, levels, order, lined_up)
         limits = Scope(scope.size, scope.weight, scope.least, floor)
-        cut = best_cut(settings, search, node, with_words(cells, lined_up), limits, 0)
+        cut = best_cut(settings, search, node, with_words(cells, lined_up), limits)
         if cut.last >= 0:
             gain, left_weight, floor = cut.gain, cut.left_weight, to_beat(cut.gain, rounding(settings, node))
             for place in range(len(order)):
@@ -167,24 +156,6 @@ def _line_up(words: Array, levels: Array, order: Array, lined_up: Array) -> None
         for i in range(level["start"], level["stop"]):
             lined_up[at(filled)] = words[at(i)] + ((place - level["rank"]) << RANK_SHIFT)
             filled += 1
-
-
-@inline_step
-def _random_half(
-    settings: Settings, search: Search, node: Record, column: int, cells: Cells, levels: Array, scope: Scope
-) -> Split:
-    """Takes each level with the chance that it has of being among a random half, given those before it."""
-    present, seed = search.present[: node["classes"]], mix(node["seed"], ~column)
-    wanted = (len(levels) + (seed & 1)) // 2
-    for i in range(len(levels)):
-        levels[i]["branch"] = coin(mix(seed, i) * (len(levels) - i) >> 32 >= wanted)
-        wanted -= 1 - levels[i]["branch"]
-    tabulate(settings, present, levels, cells, search.blocks, 2)
-    left, right = search.blocks[0], search.blocks[1]
-    gain = -purity(settings, present, search.xlogx, search.sums[KNOWN], scope.weight, 0.0)
-    gain += purity(settings, present, search.xlogx, left, left[-1], 0.0)
-    gain += purity(settings, present, search.xlogx, right, right[-1], 0.0)
-    return gain, left[-1] if gain > scope.floor and min(left[-2], right[-2]) >= scope.least else 0.0
 
 
 @step

@@ -2,7 +2,6 @@
 
 import math
 
-from rulegen.kernels.bits import mix
 from rulegen.kernels.cuts import Scope, best_cut
 from rulegen.kernels.impurity import BITS_PER_NAT, rounding, to_beat, xlogx
 from rulegen.kernels.jit import inline_step, step
@@ -20,17 +19,11 @@ def assess_threshold(
         least = max(least, min(0.1 * scope.size / settings.classes, 25.0))
         if not (node["fractional"] or settings.trace_depth):
             floor = max(floor, _least_charge(words, least))
-    drawn, earliest, stop = -1, 0, len(words)
-    if settings.random_cuts:
-        lowest = rank_in(words[gaps]) - int(gaps > 0)
-        drawn = lowest + mix(node["seed"], ~column) % (rank_in(words[-1]) - lowest)
-        earliest = _last_up_to(words, drawn)
-        stop = earliest + 2
 
     # Gaps sort first, so they are on the left if the scan includes them and on the right if it skips them.
     for skipped in range(0, gaps + 1, max(gaps, 1)):
-        part, limits = with_words(cells, words[skipped:stop]), Scope(scope.size, scope.weight, least, floor)
-        cut = best_cut(settings, search, node, part, limits, earliest - skipped)
+        part, limits = with_words(cells, words[skipped:]), Scope(scope.size, scope.weight, least, floor)
+        cut = best_cut(settings, search, node, part, limits)
         if cut.last < 0:
             continue
         floor = to_beat(cut.gain, rounding(settings, node))
@@ -38,8 +31,6 @@ def assess_threshold(
         candidate["charge"] = math.log(cut.choices) * BITS_PER_NAT if settings.release8 else 0.0
         candidate["gain"] = cut.gain - candidate["charge"]
         candidate["low"], candidate["high"] = rank_in(part.words[cut.last]), rank_in(part.words[cut.last + 1])
-        if drawn >= 0 and candidate["low"] > 0:
-            candidate["low"], candidate["high"] = drawn, drawn + 1
         candidate["gap_branch"] = int(skipped > 0) if gaps else -1
         if settings.gain_ratio or settings.trace_depth:
             sides = xlogx(search.xlogx, cut.left_weight) + xlogx(search.xlogx, scope.weight - cut.left_weight)
@@ -53,11 +44,3 @@ def _least_charge(words: Array, least: float) -> float:
     for i in range(len(words) - 1):
         cuts += int(rank_in(words[i]) != rank_in(words[i + 1]))
     return math.log(max(cuts - 2 * least, 1.0)) * BITS_PER_NAT
-
-
-@inline_step
-def _last_up_to(words: Array, rank: int) -> int:
-    position = 0
-    while rank_in(words[position + 1]) <= rank:
-        position += 1
-    return position

@@ -63,7 +63,9 @@ class _Few:
     highs: Array
 
 
-def rank_table(dataset: Dataset, jobs: int | None, bins: int | None = None, classes: int | None = None) -> Ranked:
+def rank_table(
+    dataset: Dataset, jobs: int | None, bins: int | None = None, classes: int | None = None, histograms: bool = True
+) -> Ranked:
     """With `bins`, a number with more values than that is cut at its quantiles. `classes=1` ignores the labels."""
     rows, features = len(dataset), dataset.schema.features
     classes = classes or max(len(dataset.schema.classes), 1)
@@ -75,8 +77,9 @@ def rank_table(dataset: Dataset, jobs: int | None, bins: int | None = None, clas
     few = thread_map(lambda j: _rank_few(features[j], dataset.columns[j], bins, work), range(len(features)), jobs)
     levels = np.array([column.levels if column else rows for column in few], np.int64)
     counted = np.array([bool(column) for column in few], bool) & (levels <= MOST_COUNTED)
-    counted &= (levels + 1) * classes <= MOST_CELLS
-    counted &= np.cumsum((levels + 1) * classes * counted) <= INDEX_MASK  # A word must have room for its cell.
+    cells_per_rank = classes if histograms else 0
+    counted &= (levels + 1) * cells_per_rank <= MOST_CELLS
+    counted &= np.cumsum((levels + 1) * cells_per_rank * counted) <= INDEX_MASK  # A word must have room for its cell.
     line = np.where(counted, np.cumsum(counted), np.cumsum(~counted)) - 1
 
     by_column = np.empty((np.count_nonzero(counted), rows), np.uint8)
@@ -104,7 +107,7 @@ def rank_table(dataset: Dataset, jobs: int | None, bins: int | None = None, clas
     columns["counted"], columns["line"], columns["has_gaps"] = counted, line, has_gaps
     by_row = np.zeros((rows, -(-len(by_column) // LANES) * LANES), np.uint8)
     transpose.sized(work)(by_column, by_row)
-    table = Table(columns, by_row, by_column, ranks, _lay_out_cells(columns, classes), np.zeros(0), np.ones(1))
+    table = Table(columns, by_row, by_column, ranks, _lay_out_cells(columns, cells_per_rank), np.zeros(0), np.ones(1))
     return Ranked(table, lists, bounds)
 
 

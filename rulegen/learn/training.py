@@ -53,7 +53,9 @@ def prepare_training(
     target = None if schema.classes else scaling.scaled(dataset.y)
     mass = masses(len(dataset), weights, target)
     settings = tree_settings(options, schema, mass.shape[1], scaling, base)
-    ranked = rank_table(dataset, options.jobs, bins)
+    ranked = rank_table(dataset, options.jobs, bins, histograms=not settings.random_cuts)
+    if settings.random_cuts:
+        ranked.lists[0].sort()  # By class.
     return Training(
         dataset,
         settings,

@@ -48,6 +48,7 @@ def new_search(settings: Settings, columns: Array, words: int) -> Search:
         blocks=np.zeros((MOST_BLOCKS + 1, settings.classes + 2)),
         routes=np.empty(int(columns["first_route"].max(initial=0)) + widest, np.int64),
         candidates=np.zeros(len(columns), CANDIDATE),
+        class_ends=np.zeros(settings.classes, np.int64),
         shuffled=np.zeros(len(columns), np.int64),
         tried=np.zeros(len(columns) + 1, np.int64),
     )
