@@ -59,7 +59,7 @@ def tally(settings: Settings, table: Table, words: Array, node: Record, totals: 
     node["squares"] += squares
 
 
-@step
+@inline_step
 def deal(settings: Settings, table: Table, rows: Rows, tree: Growth, parent: int) -> int:
     """Hands the node's rows to its children and sums them up. Returns the child with the most rows.
 

@@ -9,7 +9,7 @@ import math
 from rulegen.kernels.bits import at, mix
 from rulegen.kernels.cuts import Scope
 from rulegen.kernels.impurity import centre, impurity, mass_of, purity, rounding, to_beat, xlogx
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step
 from rulegen.kernels.levels import list_levels, propose_routes
 from rulegen.kernels.multiway import merge_into_groups, one_branch_each
 from rulegen.kernels.records import (
@@ -91,7 +91,7 @@ def first_floor(settings: Settings, node: Record) -> float:
     return float(settings.min_gain * node["weight"] * (1 - 1e-9) - rounding(settings, node))
 
 
-@step
+@inline_step
 def assess(
     settings: Settings, search: Search, node: Record, columns: Array, column: int, cells: Cells, floor: float, most: int
 ) -> float:
@@ -140,7 +140,7 @@ def _leave_out(settings: Settings, search: Search, node: Record, gaps: Cells) ->
     return size, weight
 
 
-@step
+@inline_step
 def _assess_categories(
     settings: Settings, search: Search, node: Record, columns: Array, column: int, cells: Cells, scope: Scope, most: int
 ) -> None:
@@ -174,7 +174,7 @@ def _assess_categories(
         propose_routes(search.routes[columns[column]["first_route"] :], levels, candidate)
 
 
-@step
+@inline_step
 def pick(settings: Settings, search: Search, node: Record, columns: Array, tried: int, routes: Array, free: int) -> int:
     """Gives the node the best split among the first `tried` columns, or column -1.
 

@@ -58,7 +58,7 @@ def best_cut(settings: Settings, search: Search, node: Record, cells: Cells, sco
     return _cut_classes(settings, search, node, cells, scope)
 
 
-@step
+@inline_step
 def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope) -> Cut:
     """Regression and two classes, where one running sum, held in a register, describes the left side.
 
@@ -145,7 +145,7 @@ def _purity(settings: Settings, table: Array, positive: float, weight: float) ->
     return purity_from(settings.criterion, table, terms, weight)
 
 
-@step
+@inline_step
 def _cut_classes(settings: Settings, search: Search, node: Record, cells: Cells, scope: Scope) -> Cut:
     """Any number of classes. A word changes one class's term on each side, so the cost does not grow with them."""
     words, table, criterion, slack = cells.words, search.xlogx, settings.criterion, rounding(settings, node)

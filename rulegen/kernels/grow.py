@@ -7,7 +7,7 @@ from rulegen.kernels.children import deal
 from rulegen.kernels.choose import open_node, pick
 from rulegen.kernels.heap import pop, push
 from rulegen.kernels.histograms import Histograms
-from rulegen.kernels.jit import inline_step, kernel, step
+from rulegen.kernels.jit import inline_step, kernel
 from rulegen.kernels.pieces import enter, room_to_enter
 from rulegen.kernels.produce import choose_columns, deserves_histogram, keep_books, try_columns, weigh_rows
 from rulegen.kernels.random_splits import route_categories, try_random_cuts
@@ -77,7 +77,7 @@ def grow(
     return FINISHED
 
 
-@step
+@inline_step
 def _shortage(rows: Rows, tree: Growth, state: Record, node: Record) -> int:
     if state["nodes"] + state["widest"] > len(tree.nodes):
         return NEEDS_NODES
@@ -86,7 +86,7 @@ def _shortage(rows: Rows, tree: Growth, state: Record, node: Record) -> int:
     return NEEDS_LISTS if room_to_enter(node) > rows.lists.shape[1] else FINISHED
 
 
-@step
+@inline_step
 def _choose_split(
     settings: Settings,
     table: Table,
@@ -131,7 +131,7 @@ def _varies(table: Table, words: Array) -> bool:
     return False
 
 
-@step
+@inline_step
 def _split(
     settings: Settings, table: Table, rows: Rows, histograms: Histograms, tree: Growth, queue: Queue, index: int
 ) -> None:

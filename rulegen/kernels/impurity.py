@@ -56,7 +56,7 @@ def centre(settings: Settings, value: float, weight: float) -> float:
     return value / weight if settings.criterion == SQUARED_ERROR and settings.l2 == 0 else 0.0
 
 
-@step
+@inline_step
 def purity(settings: Settings, present: Array, table: Array, values: Array, weight: float, mean: float) -> float:
     terms = 0.0
     for label in present:

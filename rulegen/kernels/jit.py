@@ -33,7 +33,7 @@ def step(function: F) -> F:
 
 
 def inline_step(function: F) -> F:
-    """A step for inner loops, which is compiled into its callers."""
+    """A step that is compiled into its callers: one for inner loops, or with a single caller."""
     return _register(function, forceinline=True)
 
 

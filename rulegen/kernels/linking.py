@@ -14,6 +14,8 @@ from typing import Any, ClassVar
 from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 
 class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -78,7 +80,16 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
         builder.getModulePassManager().run(self._final_module, builder)
 
 
-class StepCompiler(Compiler):  # type: ignore[misc]
+class _PlainCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        """Without the slow passes for closures and for expressions on whole arrays, neither of which kernels use."""
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [entry for entry in pipeline.passes if entry[0] not in (InlineClosureLikes, NopythonRewrites)]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class StepCompiler(_PlainCompiler):
     results: ClassVar[dict[Any, Any]] = {}
     """Numba would compile a step again for each kind of caller."""
 
@@ -90,7 +101,7 @@ class StepCompiler(Compiler):  # type: ignore[misc]
         return self.results[key]._replace(metadata={})  # Each use records its own timings there.
 
 
-class KernelCompiler(Compiler):  # type: ignore[misc]
+class KernelCompiler(_PlainCompiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()

@@ -4,7 +4,7 @@ import math
 
 from rulegen.kernels.cuts import Scope
 from rulegen.kernels.impurity import BITS_PER_NAT, mass_of, purity, xlogx
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step
 from rulegen.kernels.levels import add_block, sort_by_key, tabulate
 from rulegen.kernels.records import KNOWN, MOST_BLOCKS, Array, Cells, Record, Search, Settings, class_in
 
@@ -26,7 +26,7 @@ def one_branch_each(
     return _pool_small_levels(settings, search, node, cells, levels, least, gain, sizes)
 
 
-@step
+@inline_step
 def _pool_small_levels(
     settings: Settings,
     search: Search,
@@ -59,7 +59,7 @@ def _pool_small_levels(
     return arity if arity >= 2 else 0, gain, sizes + xlogx(search.xlogx, block[-1])
 
 
-@step
+@inline_step
 def merge_into_groups(
     settings: Settings, search: Search, node: Record, cells: Cells, levels: Array, scope: Scope, most: int
 ) -> Outcome:

@@ -91,7 +91,7 @@ def pass_down(settings: Settings, table: Table, rows: Rows, tree: Growth, node: 
         child["start"], child["stop"] = rows.offsets[branch], rows.offsets[branch + 1]
 
 
-@step
+@inline_step
 def _split_in_two(words: Array, keys: Array, branch_of_key: Array, spare: Array) -> int:
     """Each word is written to both sides and only one advances, which leaves no branch to mispredict."""
     right = 0

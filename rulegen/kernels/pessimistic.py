@@ -65,7 +65,7 @@ def prune_pessimistic(
     return 0
 
 
-@step
+@inline_step
 def _judge(
     settings: Settings, table: Table, rows: Rows, tree: Growth, trial: Trial, pessimism: Pessimism, index: int
 ) -> bool:
@@ -102,7 +102,7 @@ def _judge(
     return not to_leaf
 
 
-@step
+@inline_step
 def _cost_of_raising(
     settings: Settings,
     table: Table,

@@ -8,7 +8,7 @@ from rulegen.kernels.bits import at
 from rulegen.kernels.children import on_grid, whole_rows
 from rulegen.kernels.choose import assess, draw_column, first_floor, is_remembered, remember_constant
 from rulegen.kernels.histograms import Histograms, count_rows, filled_cells, subtract, take_histogram, uncount_rows
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step
 from rulegen.kernels.records import (
     CONSTANT,
     INDEX_MASK,
@@ -51,7 +51,7 @@ def deserves_histogram(settings: Settings, table: Table, size: int) -> bool:
     return bool(few and size > TINY_NODE and work > len(table.cell_words) * settings.width)
 
 
-@step
+@inline_step
 def keep_books(settings: Settings, table: Table, histograms: Histograms, node: Record, own: Cells, open: bool) -> None:
     """Gives a large node that is `open` to splitting a histogram, and takes any node's rows out of its sibling's."""
     pool, columns = histograms.pool, len(table.counted)
@@ -66,7 +66,7 @@ def keep_books(settings: Settings, table: Table, histograms: Histograms, node: R
     node["debit"] = 0
 
 
-@step
+@inline_step
 def choose_columns(settings: Settings, table: Table, rows: Rows, search: Search, node: Record) -> int:
     """Lists the columns to try in `search.tried`, and returns their number. Constant ones do not count as drawn."""
     columns, tried = len(table.columns), 0
@@ -105,7 +105,7 @@ def _is_constant(settings: Settings, table: Table, rows: Rows, node: Record, col
     return True
 
 
-@step
+@inline_step
 def try_columns(
     settings: Settings,
     table: Table,

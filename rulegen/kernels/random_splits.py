@@ -13,7 +13,7 @@ import numpy as np
 from rulegen.kernels.bits import at, coin, mix
 from rulegen.kernels.choose import draw_column, is_remembered, remember_constant
 from rulegen.kernels.impurity import centre, mass_of, purity, rounding, to_beat, xlogx
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step
 from rulegen.kernels.levels import add_block
 from rulegen.kernels.records import (
     FOUND,
@@ -37,7 +37,7 @@ _KEY_MASK = 2**31 - 1
 _TIE_BITS, _STEPS_PER_DEVIATION = 10, 2**10
 
 
-@step
+@inline_step
 def try_random_cuts(settings: Settings, table: Table, rows: Rows, search: Search, node: Record, own: Cells) -> int:
     """Draws columns, and a cut of each, until enough have varied or one splits perfectly. Returns how many varied."""
     keys, tried = rows.branches[: len(own.words)], 0
@@ -136,7 +136,7 @@ def _assess_cut(
         _offer(settings, search, node, known, 1, candidate)
 
 
-@step
+@inline_step
 def _sum_above(search: Search, present: Array, own: Cells, keys: Array, cut: int, block: Array) -> None:
     """Sums up the rows whose keys are above the cut. Each class's sums stay in registers."""
     start = rows = 0
@@ -156,7 +156,7 @@ def _sum_above(search: Search, present: Array, own: Cells, keys: Array, cut: int
     block[-2], block[-1] = rows, weight
 
 
-@step
+@inline_step
 def _offer(settings: Settings, search: Search, node: Record, side: Array, gap_branch: int, candidate: Record) -> None:
     """Makes the split of `side` from the other rows the candidate, if it is allowed and better."""
     if min(side[-2], node["count"] - side[-2]) < settings.min_leaf:
@@ -180,7 +180,7 @@ def _offer(settings: Settings, search: Search, node: Record, side: Array, gap_br
             candidate["split_info"] = xlogx(table, node["weight"]) - xlogx(table, weight) - xlogx(table, other_weight)
 
 
-@step
+@inline_step
 def route_categories(
     settings: Settings, table: Table, rows: Rows, search: Search, node: Record, own: Cells, routes: Array
 ) -> int:

@@ -7,7 +7,7 @@ threshold scan finds it. For more classes that scan gives a good start, and a fe
 from rulegen.kernels.bits import at, coin, lowest_bit
 from rulegen.kernels.cuts import Cut, Scope, best_cut
 from rulegen.kernels.impurity import centre, mass_of, purity, rounding, to_beat
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step
 from rulegen.kernels.levels import add_block, sort_by_key, tabulate
 from rulegen.kernels.records import (
     DIRECTION,
@@ -34,7 +34,7 @@ Split = tuple[float, float]
 """The gain, and the weight of branch 0, which is 0 if no split exceeded the floor."""
 
 
-@step
+@inline_step
 def best_subset(settings: Settings, search: Search, node: Record, cells: Cells, levels: Array, scope: Scope) -> Split:
     """Sets each level's branch to 0 or 1."""
     few_levels = len(levels) <= EXHAUSTIVE_LEVELS
@@ -158,7 +158,7 @@ def _line_up(words: Array, levels: Array, order: Array, lined_up: Array) -> None
             filled += 1
 
 
-@step
+@inline_step
 def _try_every_subset(
     settings: Settings, search: Search, node: Record, cells: Cells, levels: Array, scope: Scope
 ) -> Split:

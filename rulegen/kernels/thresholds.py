@@ -4,11 +4,11 @@ import math
 
 from rulegen.kernels.cuts import Scope, best_cut
 from rulegen.kernels.impurity import BITS_PER_NAT, rounding, to_beat, xlogx
-from rulegen.kernels.jit import inline_step, step
+from rulegen.kernels.jit import inline_step
 from rulegen.kernels.records import FOUND, Array, Cells, Record, Search, Settings, rank_in, with_words
 
 
-@step
+@inline_step
 def assess_threshold(
     settings: Settings, search: Search, node: Record, column: int, cells: Cells, gaps: int, scope: Scope
 ) -> None:

@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 
 import rulegen
-from rulegen.learn import learn_with_record
+from rulegen.learn import learn, learn_with_record
 from rulegen.learn.options import parse_options
 from rulegen.rules.document import dumps
 from rulegen.rules.model import SCALE
 from rulegen.rules.validate import validate
+from rulegen.runtime import Predictor
 from tests.commands import DATASETS
 from tests.random_tables import random_table
 from tests.tables import prepared
@@ -109,3 +110,31 @@ def test_boosting_converges_to_each_groups_mean():
     table = pd.DataFrame({"g": list("abc") * 100, "y": [10.5, 20.25, 70.0] * 100})
     model = rulegen.fit(table, algo="boost", task="regression", learning_rate=0.3)
     np.testing.assert_allclose(model.predict(table), table.y, rtol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 12])
+@pytest.mark.parametrize("min_leaf", [1, 7])
+def test_extra_trees_send_each_row_where_they_counted_it(classes, min_leaf):
+    dataset = prepared(random_table(3, 1500, classes, gaps=0.15, levels=(2, 9, 400)))
+    model = learn(dataset, parse_options(algo="extra-trees", trees=2, min_leaf=min_leaf))
+    for member, tree in enumerate(model.members):
+        reached = Predictor(model).leaves(dataset.columns, len(dataset), member)
+        assert (np.bincount(reached) == tree.leaves.rows).all() and tree.leaves.rows.min() == min_leaf
+        targets = pd.get_dummies(dataset.y) * SCALE if classes else pd.DataFrame(dataset.y)
+        np.testing.assert_allclose(tree.leaves.scores, targets.groupby(reached).mean(), rtol=1e-5, atol=classes + 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("classes", "criterion"), [(0, "squared-error"), (2, "gini"), (4, "entropy"), (3, "gain-ratio")]
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_extra_trees_are_cart_where_each_column_has_one_cut(classes, criterion, weighted):
+    table = random_table(5, 900, classes, levels=(2, 2, 2, 2), numbers=(2, 2))
+    options = {"max_depth": 3, "max_features": "all", "criterion": criterion}
+    if weighted:
+        table, options["weight"] = table.assign(w=np.arange(900) % 5 + 1), "w"
+    random, best = (
+        rulegen.fit(table, "y", **options, **more)
+        for more in ({"algo": "extra-trees", "trees": 1}, {"algo": "cart", "prune": "none"})
+    )
+    assert random.n_rules > 4 and sorted(rule.rows for rule in random.rules) == sorted(rule.rows for rule in best.rules)

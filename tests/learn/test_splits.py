@@ -99,3 +99,8 @@ def test_two_classes_split_hundreds_of_levels_by_their_shares():
     sides = [shares[model.predict_rule(table) == rule] for rule in (1, 2)]
     low, high = sorted(sides, key=np.mean)
     assert low.max() <= high.min()
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_no_stride_of_a_long_sorted_column_hides_a_better_cut(criterion):
+    check_every_split(random_table(2, 1200, 2, gaps=0.05, levels=(3,), numbers=(2000, 5000)), criterion, "cart", 3, 3)
