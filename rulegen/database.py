@@ -80,7 +80,7 @@ def driver(dialect: str) -> ModuleType:
     try:
         return import_module(_DRIVERS[dialect])
     except ImportError:
-        raise MissingDriver(f'{dialect} needs the package {_DRIVERS[dialect]}: pip install ".[{dialect}]"') from None
+        raise MissingDriver(f"{dialect} needs {_DRIVERS[dialect]}: pip install 'rulegen[{dialect}]'") from None
 
 
 def dialect_of(url: str) -> str:

@@ -1,7 +1,7 @@
 """The columns that an export reads."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -95,10 +95,8 @@ def refusal(feature: Feature) -> str:
     return f"Convert {feature.name[:100]} to {wanted}. This export cannot read the text "
 
 
-def inputs_of(
-    model: RuleModel, target: Target, rename: Mapping[str, str], clean: Container[str] = ()
-) -> dict[int, Input]:
-    """The features that the model uses, by their positions in the schema. Those that are `clean` have typed cells."""
+def inputs_of(model: RuleModel, target: Target, rename: Mapping[str, str]) -> dict[int, Input]:
+    """The features that the model uses, by their positions in the schema."""
     schema, naming = model.schema, target["names"]
     for name in rename:
         if name not in schema.positions and name not in dict(schema.set_aside):
@@ -111,7 +109,7 @@ def inputs_of(
         name, kind = rename.get(feature.name, feature.name), value_type(feature)
         if kind == "integer" and any(isinstance(v, int) and abs(v) >= EXACT_INTEGERS for v in feature.values):
             kind = "text"
-        typed = (target["cells"] == "typed" or feature.name in clean) and kind != "text"
+        typed = target["cells"] == "typed" and kind != "text"
         held = kind if kind in ("number", "date") else "number" if typed and kind == "integer" else "text"
         texts, markers = category_texts(feature, typed, target["cells"] == "cast")
         trimmed = held == "text" and not typed and target["trims"] and feature.trims

@@ -10,7 +10,7 @@ import numpy as np
 from rulegen.errors import RulegenError
 from rulegen.export.conditions import Clause
 from rulegen.export.dialects import BREAK, Dialect
-from rulegen.export.expression import Calculation, Named, Outputs, table_columns
+from rulegen.export.expression import Calculation, Named, table_columns
 from rulegen.export.forks import Forks
 from rulegen.export.inputs import FIRST_CODE, UNSEEN_CODE, Input, as_bits, inputs_of
 from rulegen.export.options import ExportOptions
@@ -18,8 +18,6 @@ from rulegen.export.scoring import is_small, summary
 from rulegen.export.targets import Target
 from rulegen.rules.flat import Tree
 from rulegen.rules.model import RuleModel
-
-__all__ = ["BREAK", "Dialect", "Query", "expressions", "lower"]
 
 _FEW_TESTS = 12
 """Up to this many, a category is read where it is tested and needs no layer."""
@@ -32,14 +30,11 @@ _MANY_TESTS = 5_000
 
 
 class Query(Calculation):
-    def read(self, prefix: str, clean: Mapping[str, str]) -> None:
+    def read(self, prefix: str) -> None:
         """Says what stands for each input: a layer's column, or the reading itself."""
         dialect, few = Dialect(self.target), _count_tests(self.model) <= _FEW_TESTS
         hoisted: dict[int, Named] = {}
         for position, column in self.inputs.items():
-            if column.feature.name in clean:
-                self.values[position] = clean[column.feature.name]
-                continue
             cell = prefix + dialect.identifier(column.name)
             if column.held == "text":
                 named = self.layered and self.target["text_in_layers"] and not few
@@ -51,7 +46,7 @@ class Query(Calculation):
                 hoisted[position] = Named(column.name, reading, column.held)
         self.values.update(zip(hoisted, self.name(list(hoisted.values())), strict=True))
         for position, column in self.inputs.items():
-            if column.type == "number" and column.feature.name not in clean:
+            if column.type == "number":
                 self.speller.with_nan[position] = self.values[position]
                 self.values[position] = dialect.without_nan(self.values[position])
         room = 4 * len(hoisted) < self.target.limit("columns")
@@ -105,21 +100,6 @@ def _case(opening: str, arms: Sequence[tuple[str, str]], otherwise: str) -> str:
     return BREAK.join([opening, *lines, f"  ELSE {otherwise}", "END"])
 
 
-def expressions(
-    model: RuleModel, dialect: str, proba: bool = False, rule: bool = False, clean: Mapping[str, str] | None = None
-) -> Outputs:
-    """The answers as bare expressions over the raw columns, with no subquery.
-
-    `clean` gives, by feature, SQL to test in place of its raw column: values of the feature's own type, or NULL.
-    """
-    target = Dialect(dialect).target
-    query = Query(model, target, inputs_of(model, target, {}, clean or {}), layered=False)
-    query.read("", clean or {})
-    outputs = query.outputs(proba, rule)
-    prediction, *shares = (text.replace(BREAK, "\n") for text in (outputs.prediction, *outputs.probabilities))
-    return Outputs(prediction, shares, outputs.rule and outputs.rule.replace(BREAK, "\n"))
-
-
 def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str, Any]:
     dialect, inputs, form = Dialect(target), inputs_of(model, target, options.rename), options.form
     _check_options(options)
@@ -129,7 +109,7 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
     hidden = not table and any(re.fullmatch(target["hidden_in_subquery"], c.name, re.I) for c in inputs.values())
     query = Query(model, target, inputs, layered=not bare or (target["scalar_subquery"] and not hidden))
     prefix = (f"{table}." if table else "") if bare else "t."
-    query.read(prefix, {})
+    query.read(prefix)
     outputs = query.outputs(options.proba, options.rule).named(model, target, query.columns)
     _check_size(target, [column for layer in query.layers for column in layer], outputs)
     outputs = [output._replace(name=_alias(output.name, dialect)) for output in outputs]

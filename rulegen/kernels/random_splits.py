@@ -1,7 +1,8 @@
 """Extra-trees' splits. Each column gets one random cut, drawn before anything is counted, so it needs no histogram.
 
-Every rank has a *key*, 0 for a gap, and keys above the cut go right. A number's key is its rank. A category's is
+Every rank has a *key*, and keys above the cut go right. A number's key is its rank, so 0 is a gap. A category's is
 random, and the cut takes about half of them; in regression it follows the category's mean, and the cut takes any run.
+Among categories, the gap is just one more.
 
 A node's rows must be listed class by class. Partitions keep them so.
 """
@@ -59,7 +60,7 @@ def try_random_cuts(settings: Settings, table: Table, rows: Rows, search: Search
                 keys[i] = _key(settings, search, node, seed, keys[i])
             low, high, gaps = _extent(keys)
         if column["nominal"] and settings.criterion != SQUARED_ERROR:
-            cut = (low + high) // 2 if low < high else 0
+            cut = (low + high) // 2
         else:
             cut = low - gaps + ((high - low + gaps) * seed >> 32)
         candidate = search.candidates[at(number)]
@@ -109,10 +110,10 @@ def _average_levels(settings: Settings, levels: Array, own: Cells, ranks: Array)
 
 @inline_step
 def _key(settings: Settings, search: Search, node: Record, seed: int, rank: int) -> int:
-    """Each operation of the scramble can be undone, so no two categories share it, and only the gap's is 0."""
-    key = int(rank) * (seed & _KEY_MASK | 1) & _KEY_MASK
+    """Each operation of the scramble can be undone, so no two categories share it, and it is never 0."""
+    key = (int(rank) + 1) * (seed & _KEY_MASK | 1) & _KEY_MASK
     key = (key ^ key >> 15) * 0x21F0AAAD & _KEY_MASK
-    if settings.criterion != SQUARED_ERROR or rank == 0:
+    if settings.criterion != SQUARED_ERROR:
         return key
     level, deviation = search.levels[at(rank)], math.sqrt(max(node["impurity"] / node["weight"], 1e-300))
     distance = (level["value"] / level["weight"] - search.sums[TOTAL, 0] / node["weight"]) / deviation
@@ -186,7 +187,7 @@ def route_categories(
 ) -> int:
     """If the node's split is a cut of categories' keys, turns it into routes. Returns the next free route."""
     column, free = table.columns[node["column"]], node["routes_start"]
-    if node["column"] < 0 or not column["nominal"] or node["low"] == 0:
+    if node["column"] < 0 or not column["nominal"]:
         return int(free)
     ranks, seen = rows.branches[: len(own.words)], rows.branch_of_rank
     _read_ranks(table, node, column, own.words, ranks)
@@ -204,8 +205,8 @@ def route_categories(
             routes[at(free)], free, last = rank_in(word), free + int(rank_in(word) != last), rank_in(word)
     seed = mix(node["seed"], ~int(node["column"]))
     for i in range(node["routes_start"], free):
-        rank = routes[at(i)]
-        branch = int(_key(settings, search, node, seed, rank) > node["low"]) if rank else node["gap_branch"]
-        routes[at(i)] = rank << 32 | branch
+        routes[at(i)] = routes[at(i)] << 32 | int(_key(settings, search, node, seed, routes[at(i)]) > node["low"])
+    if routes[node["routes_start"]] >> 32 == 0:
+        node["gap_branch"] = routes[node["routes_start"]]
     node["low"], node["high"], node["routes_stop"] = 0, 0, free
     return int(free)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 from uuid import uuid4
 
 from rulegen.errors import RulegenError
-from rulegen.export.sql import Dialect
+from rulegen.export.dialects import Dialect
 from rulegen.threads import check_cancelled
 
 ArrowTable = Any

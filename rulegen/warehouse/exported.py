@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from rulegen.data import Table
 from rulegen.data.table import listed
 from rulegen.errors import RulegenError, did_you_mean
+from rulegen.export.dialects import BREAK, Dialect
 from rulegen.export.expression import Named
 from rulegen.export.inputs import inputs_of
-from rulegen.export.sql import BREAK, Dialect, Query
+from rulegen.export.sql import Query
 from rulegen.rules.model import RuleModel
 
 
@@ -27,7 +28,7 @@ def answers(
     others = tuple((name, "") for name in taken)
     model = replace(model, schema=replace(model.schema, set_aside=others))
     query = Query(model, dialect.target, inputs_of(model, dialect.target, columns), layered=True)
-    query.read("", {})
+    query.read("")
     outputs = query.outputs(proba, rule).named(model, dialect.target, taken)
 
     def finished(values: list[Named]) -> list[Named]:

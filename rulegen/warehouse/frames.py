@@ -5,7 +5,7 @@ from typing import Any
 from rulegen.data import DataOptions, Table
 from rulegen.data.table import Syntax, check_names
 from rulegen.errors import RulegenError
-from rulegen.export.sql import Dialect
+from rulegen.export.dialects import Dialect
 from rulegen.rules.model import RuleModel
 from rulegen.warehouse.exported import answers, find_columns
 from rulegen.warehouse.sources import is_spark_frame

@@ -1,10 +1,10 @@
-"""A growing tree as SQL over the columns of ranks, which sends each row where `kernels.partition.branch_of` would."""
+"""A growing tree as SQL over the columns of ranks, which sends each row where `kernels.routing.branch_of` would."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.kernels.records import Growth, Record
+from rulegen.kernels.records import BRANCH_MASK, Growth, Record
 from rulegen.rules.flat import Array
 from rulegen.warehouse.engines import Engine
 
@@ -68,7 +68,7 @@ def _among(engine: Engine, node: Record, routes: Array, levels: int, taken: list
     """Holds for the ranks that a split of categories sends down these branches."""
     rank, rest = f"r{node['column']}", node["rest_branch"] if node["rest_branch"] >= 0 else node["heaviest"]
     routes = routes[routes >> 32 > 0]
-    ranks, branches = np.append(0, routes >> 32), np.append(_gap_branch(node), routes & 0xFFFF_FFFF)
+    ranks, branches = np.append(0, routes >> 32), np.append(_gap_branch(node), routes & BRANCH_MASK)
     negated = rest in taken
     listed = ranks[np.isin(branches, taken) != negated].tolist()
     if len(listed) > 1 and levels < _WORD_BITS:  # Engines turn a long IN into a join or a hash table.

@@ -11,14 +11,11 @@ import rulegen
 from rulegen.errors import RulegenError
 from rulegen.export import export
 from rulegen.export.dialects import Dialect
-from rulegen.export.sql import expressions
-from rulegen.rules.ast import Decision, In
-from rulegen.rules.interpret import Interpreter
 from rulegen.rules.schema import Feature
 from tests.commands import DATASETS
 from tests.export import shapes
 from tests.export.conformance import UNEXECUTED
-from tests.random_models import AWKWARD_VALUES, SHAPES, random_model, random_models, random_rows
+from tests.random_models import AWKWARD_VALUES, SHAPES, random_model, random_models
 
 
 def ages(*values):
@@ -161,19 +158,3 @@ def test_a_csv_imported_by_the_sqlite_shell(dialect):
     script = f'.import --csv "{path}" penguins\n.mode csv\n{model.export(dialect)}'
     lines = subprocess.run(["sqlite3"], input=script, text=True, capture_output=True, check=True).stdout.splitlines()
     assert [row[-1] for row in csv.reader(lines)] == list(model.predict(path))
-
-
-def test_expressions_over_clean_columns():
-    floor = Feature("floor", "category", (1, 2, 3))
-    tests = (
-        In("floor", (1,), negated=True),
-        In("floor", (1, 2), True, or_missing=True),
-        In("floor", (3,), or_missing=True),
-    )
-    for test in tests:
-        model = shapes.model_of([floor], [Decision(((test, shapes.vote(1)),), shapes.vote(0))])
-        rule = expressions(model, "sqlite", rule=True, clean={"floor": "f"}).rule
-        assert "'" not in rule
-        for row in random_rows(model, 30):
-            (got,) = sqlite3.connect(":memory:").execute(f"SELECT {rule} FROM (SELECT :floor AS f)", row).fetchone()
-            assert got == Interpreter(model).answer(row).rule
