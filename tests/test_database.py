@@ -61,5 +61,5 @@ def test_a_bad_url_is_not_repeated(bad):
 
 def test_a_missing_driver_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(RulegenError, match=r'pip install "\.\[postgres\]"'), connect("postgresql://localhost/db"):
+    with pytest.raises(RulegenError, match=r"install 'rulegen\[postgres\]'"), connect("postgresql://localhost/db"):
         pass
