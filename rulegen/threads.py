@@ -30,11 +30,14 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None)
         return list(pool.map(task, items))
 
 
-def cluster_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None) -> Iterator[R]:
-    """As `thread_map`, but through joblib, so that a backend such as Dask can take the work. Yields as results come."""
+def cluster_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None, brief: bool = False) -> Iterator[R]:
+    """As `thread_map`, but through joblib, so that a backend such as Dask can take the work. Yields as results come.
+
+    Joblib looks for results only every 10 ms, so `brief` work gets no threads unless `jobs` or a backend asks for them.
+    """
     from joblib import Parallel, delayed
 
-    parallel = Parallel(thread_count(jobs), prefer="threads", return_as="generator")
+    parallel = Parallel(None if brief and jobs is None else thread_count(jobs), prefer="threads", return_as="generator")
     with cancellable(function) as task:
         yield from parallel(delayed(task)(item) for item in items)
 

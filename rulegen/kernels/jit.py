@@ -58,14 +58,16 @@ class Kernel(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R]) -> None:
         self.plain = function
+        self._spent = 0
         self._compiled: Callable[P, R] | None = None
 
     def sized(self, work: float) -> Callable[P, R]:
         """The form that suits a job of about `work` inner-loop steps. Many tiny jobs add up to a large one."""
         global _plain_work
-        tiny = TINY // 20 if "numba" in sys.modules else TINY  # Once it is there, a kernel loads in milliseconds.
-        if self._compiled is None and work <= tiny and _plain_work <= _PLAIN_BUDGET:
-            _plain_work += int(work)
+        # Once numba is there, a kernel loads from the cache in milliseconds.
+        allowance = TINY // 4 - self._spent if "numba" in sys.modules else min(TINY, _PLAIN_BUDGET - _plain_work)
+        if self._compiled is None and work <= allowance:
+            _plain_work, self._spent = _plain_work + int(work), self._spent + int(work)
             return self.plain
         return self.compiled
 

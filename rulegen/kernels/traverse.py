@@ -10,15 +10,15 @@ from rulegen.kernels.records import Array
 from rulegen.kernels.vectors import add_floats
 
 INSTRUCTION = np.dtype([("mask", "i8"), ("bar", "i8"), ("jump", "i4", 2), ("slot", "i8")])
-MEMBER = np.dtype([("entry", "i8"), ("scores", "i8"), ("width", "i8"), ("first_output", "i8")])
+MEMBER = np.dtype([(name, "i8") for name in ("entry", "length", "scores", "width", "first_output")])
 
 GAP_LOWEST, GAP_HIGHEST, ONE_HOT, CODE = range(4)
 """How a slot turns a cell into an integer key."""
 
-BLOCK_BITS = 13
+BLOCK_BITS = 14
 BLOCK = 1 << BLOCK_BITS
 """Rows that go down a tree together."""
-_CROWD = 48
+_CROWD = 12
 """Fewer rows than this at one instruction do not repay the cost of visiting it."""
 
 
@@ -52,8 +52,19 @@ def run(program: Program, cells: Array, work: Work, leaves: Array, totals: Array
     for slot in range(len(program.slots)):
         _make_keys(cells[program.slots[slot, 0], : len(leaves)], program.slots[slot, 1], work.keys[slot])
     for member in program.members:
+        if member["length"] < 8 * len(leaves):
+            work.stragglers[0] = _warm(program.instructions, member["entry"], member["length"])
         _walk(program, work, _split_crowds(program.instructions, member["entry"], work, leaves), leaves)
         _add_scores(program.scores[member["scores"] :], member["width"], leaves, totals, member["first_output"])
+
+
+@inline_step
+def _warm(instructions: Array, first: int, length: int) -> int:
+    """Reads a tree into the cache in order, which is far quicker than as the rows come. The sum means nothing."""
+    total = 0
+    for i in range(first, first + length, 2):
+        total += instructions[at(i)]["slot"]
+    return total
 
 
 @inline_step

@@ -28,6 +28,7 @@ from rulegen.threads import check_cancelled, cluster_map, thread_count, thread_m
 
 DEFAULT_TREES = 100
 _TREES_PER_TASK = 10
+_BRIEF_WORK = 10_000_000
 _VOTERS_AT_ONCE = 16
 _SMALLEST_SHARE = 6_000
 """By default a node with under one in this many of the rows is a leaf, so that trees stop growing with the table."""
@@ -41,11 +42,13 @@ def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> Rule
     min_split = float(max(len(dataset) // _SMALLEST_SHARE, 2))
     base = Settings(random_cuts=random_cuts, max_features=_columns_tried(schema, random_cuts), min_split=min_split)
     training = prepare_training(dataset, options, base, bins=MOST_COUNTED)
-    grow.expect(count * growing_work(training.table, len(dataset)))
+    work = count * growing_work(training.table, len(dataset))
+    grow.expect(work)
 
     places = None if random_cuts else content_places(training.dataset)
     members: list[tuple[Tree, Array]] = []
-    for grown in cluster_map(partial(_grow_members, training, options, places), _tasks(count, options), options.jobs):
+    task = partial(_grow_members, training, options, places)
+    for grown in cluster_map(task, _tasks(count, options), options.jobs, brief=work < _BRIEF_WORK):
         members.extend(grown)
         progress("Growing trees", len(members) / count)
     trees, gains = zip(*members, strict=True)

@@ -72,7 +72,7 @@ class Grower:
         widest = widest_split(table.columns)
         state["open"] = state["nodes"] = state["leaves"] = 1
         state["top"], state["widest"] = sprout.root["top"], widest
-        room = min(size // 4, 2 * settings.max_leaves, 1 << 14) + widest + 1
+        room = min(size // 4 + 64, 2 * settings.max_leaves, 1 << 14) + widest + 1
         tree, self._recycled = self._recycled or _new_growth(room, settings.classes), None
         room = len(tree.nodes)
         tree.nodes[:1], tree.totals[0] = sprout.root, sprout.totals

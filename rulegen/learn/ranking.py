@@ -26,7 +26,8 @@ from rulegen.rules.schema import Feature, Schema
 from rulegen.threads import thread_map
 
 _BINNING_SAMPLE = 50_000
-_CELLS_PER_THREAD = 100_000
+_THREADED_ROWS = 10_000
+"""Shorter columns spend their time in Python, where threads only get in each other's way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ def rank_table(
         raise RulegenError(f"A model in memory takes at most {INDEX_MASK:,} rows and {CLASS_MASK + 1:,} classes.")
     labels = dataset.y if classes > 1 else np.zeros(rows, np.int32)
     work = rows * len(features)
-    jobs = jobs if work > _CELLS_PER_THREAD else 1
+    jobs = jobs if rows >= _THREADED_ROWS else 1
     few = thread_map(lambda j: _rank_few(features[j], dataset.columns[j], bins, work), range(len(features)), jobs)
     levels = np.array([column.levels if column else rows for column in few], np.int64)
     counted = np.array([bool(column) for column in few], bool) & (levels <= MOST_COUNTED)

@@ -42,7 +42,7 @@ def compile_model(model: RuleModel) -> Compiled:
         entry, code, table = _compile_tree(tree, source, levels[np.where(linear, -1, source)], first)
         code["mask"][code["slot"] < 0] += first_lookup
         added = tree.leaves.scores if model.is_ensemble else tree.leaves.scores[:, :0]
-        member["entry"], member["scores"] = entry, first_score
+        member["entry"], member["length"], member["scores"] = entry, len(code), first_score
         member["width"], member["first_output"] = added.shape[1], tree.only_class or 0
         instructions.append(code)
         lookups.append(table)
