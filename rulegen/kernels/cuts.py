@@ -3,7 +3,16 @@
 from typing import NamedTuple
 
 from rulegen.kernels.bits import at, coin
-from rulegen.kernels.impurity import BITS_PER_NAT, class_term, mass_of, purity_from, rounding, to_beat
+from rulegen.kernels.impurity import (
+    BITS_PER_NAT,
+    STRIDE,
+    class_term,
+    mass_of,
+    purity_from,
+    read_ahead,
+    rounding,
+    to_beat,
+)
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import (
     ENTROPY,
@@ -21,8 +30,6 @@ from rulegen.kernels.records import (
     class_in,
     rank_in,
 )
-
-_STRIDE = 32
 
 
 class Scope(NamedTuple):
@@ -79,13 +86,14 @@ def _cut_one_sum(settings: Settings, search: Search, node: Record, cells: Cells,
     bar = floor / unit + unsplit
     count = weight = value = 0.0
     choices = 0
-    for start in range(0, len(words) - 1, _STRIDE):
-        stop = min(start + _STRIDE, len(words) - 1)
-        if cells.mask == 0 and scope.least <= count <= scope.size - scope.least - _STRIDE and stop == start + _STRIDE:
+    for start in range(0, len(words) - 1, STRIDE):
+        stop = min(start + STRIDE, len(words) - 1)
+        if cells.mask == 0 and scope.least <= count <= scope.size - scope.least - STRIDE and stop == start + STRIDE:
             positives, cuts = _survey(words[start : stop + 1], positive)
             if _hopeless(settings, table, Side(value, weight), positives, Side(total, scope.weight), floor):
-                count, weight, value, choices = count + _STRIDE, weight + _STRIDE, value + positives, choices + cuts
+                count, weight, value, choices = count + STRIDE, weight + STRIDE, value + positives, choices + cuts
                 continue
+        read_ahead(cells, stop)
         for i in range(start, stop):
             word = words[at(i)]
             word_count, word_weight, word_value = mass_of(cells, word)
@@ -132,7 +140,7 @@ def _hopeless(settings: Settings, table: Array, left: Side, positives: int, whol
     floor += _purity(settings, table, whole.positive, whole.weight)
     for corner in range(4):
         moved = positives * (corner & 1)
-        positive, weight = left.positive + moved, left.weight + moved + (_STRIDE - positives) * (corner >> 1)
+        positive, weight = left.positive + moved, left.weight + moved + (STRIDE - positives) * (corner >> 1)
         right = _purity(settings, table, whole.positive - positive, whole.weight - weight)
         if _purity(settings, table, positive, weight) + right > floor:
             return False

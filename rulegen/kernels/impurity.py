@@ -9,8 +9,12 @@ import math
 from rulegen.kernels.bits import at
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import ENTROPY, GINI, SQUARED_ERROR, Array, Cells, Record, Search, Settings
+from rulegen.kernels.vectors import prefetch
 
 BITS_PER_NAT = 1 / math.log(2)
+STRIDE = 32
+"""Long scans take this many words at a time."""
+_FITS_IN_CACHE = 2048
 
 
 @inline_step
@@ -19,6 +23,14 @@ def mass_of(cells: Cells, word: int) -> tuple[float, float, float]:
     width = cells.width
     first = (word & cells.mask) * width
     return cells.mass[at(first)], cells.mass[at(first + min(width - 1, 1))], cells.mass[at(first + min(width >> 1, 2))]
+
+
+@inline_step
+def read_ahead(cells: Cells, start: int) -> None:
+    """Fetches the masses of the STRIDE words from `start` on. Those of a long sorted list lie all over memory."""
+    if cells.mask and len(cells.words) > _FITS_IN_CACHE:
+        for i in range(start, min(start + STRIDE, len(cells.words))):
+            prefetch(cells.mass, (cells.words[at(i)] & cells.mask) * cells.width)
 
 
 @step

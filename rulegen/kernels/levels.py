@@ -1,7 +1,7 @@
 """The categories present at a node: listing them, sorting them and tabulating groups of them."""
 
 from rulegen.kernels.bits import at, coin
-from rulegen.kernels.impurity import class_term, mass_of, purity_from
+from rulegen.kernels.impurity import STRIDE, class_term, mass_of, purity_from, read_ahead
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import INDEX_BITS, Array, Cells, Record, Search, Settings, class_in, rank_in
 
@@ -16,6 +16,8 @@ def list_levels(settings: Settings, search: Search, cells: Cells, mean: float, l
     found = start = 0
     count = weight = value = terms = 0.0
     for i in range(len(words)):
+        if i % STRIDE == 0:
+            read_ahead(cells, i + STRIDE)
         word, following = words[i], words[at(i + 1)] if i + 1 < len(words) else -1
         word_count, word_weight, word_value = mass_of(cells, word)
         count, weight, value = count + word_count, weight + word_weight, value + word_value

@@ -7,7 +7,7 @@ import numpy as np
 from rulegen.kernels.bits import HIGHEST, at, coin, ordered_bits
 from rulegen.kernels.jit import inline_step, kernel, step
 from rulegen.kernels.records import Array
-from rulegen.kernels.vectors import add_floats
+from rulegen.kernels.vectors import add_floats, prefetch
 
 INSTRUCTION = np.dtype([("mask", "i8"), ("bar", "i8"), ("jump", "i4", 2), ("slot", "i8")])
 MEMBER = np.dtype([(name, "i8") for name in ("entry", "length", "scores", "width", "first_output")])
@@ -52,19 +52,11 @@ def run(program: Program, cells: Array, work: Work, leaves: Array, totals: Array
     for slot in range(len(program.slots)):
         _make_keys(cells[program.slots[slot, 0], : len(leaves)], program.slots[slot, 1], work.keys[slot])
     for member in program.members:
-        if member["length"] < 8 * len(leaves):
-            work.stragglers[0] = _warm(program.instructions, member["entry"], member["length"])
+        if member["length"] < 8 * len(leaves):  # Reading a tree in order is far quicker than as the rows come.
+            for place in range(member["entry"], member["entry"] + member["length"], 2):
+                prefetch(program.instructions, place)
         _walk(program, work, _split_crowds(program.instructions, member["entry"], work, leaves), leaves)
         _add_scores(program.scores[member["scores"] :], member["width"], leaves, totals, member["first_output"])
-
-
-@inline_step
-def _warm(instructions: Array, first: int, length: int) -> int:
-    """Reads a tree into the cache in order, which is far quicker than as the rows come. The sum means nothing."""
-    total = 0
-    for i in range(first, first + length, 2):
-        total += instructions[at(i)]["slot"]
-    return total
 
 
 @inline_step

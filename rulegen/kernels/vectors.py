@@ -1,4 +1,4 @@
-"""Steps that are a few vector instructions when compiled. Numba does not find these by itself."""
+"""Steps that are a few vector or cache instructions when compiled. Numba does not find these by itself."""
 
 from collections.abc import Callable
 from typing import Any
@@ -100,3 +100,27 @@ def _vector_scale() -> Callable[..., Any]:
 def scale_bytes(target: Array, i: int, source: Array, j: int, offsets: Array, k: int, factor: int, shift: int) -> None:
     """`target = source * factor + offsets + shift` for LANES numbers, from bytes to 32 bits. Positions are flat."""
     target[i : i + LANES] = source.flat[j : j + LANES].astype(offsets.dtype) * factor + offsets[k : k + LANES] + shift
+
+
+def _prefetch() -> Callable[..., Any]:
+    from llvmlite import ir
+    from numba import types
+    from numba.core.cgutils import get_or_insert_function, voidptr_t
+    from numba.extending import intrinsic
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data, flag = context.make_array(signature.args[0])(context, builder, arguments[0]).data, ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [voidptr_t, flag, flag, flag])
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), voidptr_t)
+        # To read, into the nearest cache, as data.
+        builder.call(
+            get_or_insert_function(builder.module, kind, "llvm.prefetch.p0i8"), [address, *map(flag, (0, 3, 1))]
+        )
+
+    fetch = intrinsic(lambda context, array, i: (types.void(array, i), generate))
+    return lambda array, i: fetch(array, i)
+
+
+@native(_prefetch)
+def prefetch(array: Array, i: int) -> None:
+    """Starts to bring an element into the cache, without waiting for it."""

@@ -48,9 +48,9 @@ def on_cluster(client, work):
     return result, tasks() - before
 
 
-@pytest.mark.parametrize("algo", ["forest", "extra-trees"])
-def test_members_grow_on_the_cluster_into_the_same_model(client, penguins, algo):
-    options = parse_options(algo=algo, trees=20, seed=3, jobs=2)
+@pytest.mark.parametrize(("algo", "jobs"), [("forest", 2), ("extra-trees", None)])
+def test_members_grow_on_the_cluster_into_the_same_model(client, penguins, algo, jobs):
+    options = parse_options(algo=algo, trees=20, seed=3, jobs=jobs)
     model, tasks = on_cluster(client, lambda: learn(penguins, options))
     assert tasks > 1
     assert dumps(model) == dumps(learn(penguins, parse_options(algo=algo, trees=20, seed=3, jobs=1)))
