@@ -106,12 +106,14 @@ def _choose_split(
         return
     own = weigh_rows(settings, table, rows, node)
     splittable = splittable and _varies(table, own.words)
+    keep_books(settings, table, histograms, node, own, splittable)
+    if not splittable:
+        return
     if settings.random_cuts:
-        tried = try_random_cuts(settings, table, rows, search, node, own) if splittable else 0
+        tried = try_random_cuts(settings, table, rows, search, node, own)
     else:
-        keep_books(settings, table, histograms, node, own, splittable)
-        tried = choose_columns(settings, table, rows, search, node) if splittable else 0
-        tried = try_columns(settings, table, rows, histograms, search, node, own, tried, most) if tried else 0
+        tried = choose_columns(settings, table, rows, search, node)
+        tried = try_columns(settings, table, rows, histograms, search, node, own, tried, most)
     state["routes"] = pick(settings, search, node, table.columns, tried, tree.routes, state["routes"])
     if settings.random_cuts:
         state["routes"] = route_categories(settings, table, rows, search, node, own, tree.routes)

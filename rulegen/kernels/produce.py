@@ -48,14 +48,16 @@ def deserves_histogram(settings: Settings, table: Table, size: int) -> bool:
     counted = len(table.counted)
     work = 2 * size * min(counted, settings.max_features)
     few = counted <= _COLUMNS_PER_DRAWN * settings.max_features
-    return bool(few and size > TINY_NODE and work > len(table.cell_words) * settings.width)
+    return bool(not settings.random_cuts and few and size > TINY_NODE and work > len(table.cell_words) * settings.width)
 
 
 @inline_step
-def keep_books(settings: Settings, table: Table, histograms: Histograms, node: Record, own: Cells, open: bool) -> None:
-    """Gives a large node that is `open` to splitting a histogram, and takes any node's rows out of its sibling's."""
+def keep_books(
+    settings: Settings, table: Table, histograms: Histograms, node: Record, own: Cells, splittable: bool
+) -> None:
+    """Gives a large node that is `splittable` a histogram, and takes any node's rows out of its sibling's."""
     pool, columns = histograms.pool, len(table.counted)
-    if open and not node["histogram"] and deserves_histogram(settings, table, len(own.words)):
+    if splittable and not node["histogram"] and deserves_histogram(settings, table, len(own.words)):
         node["histogram"] = take_histogram(histograms)
         if node["histogram"]:
             count_rows(settings, table, own, 1.0, histograms, columns, pool[node["histogram"]])
