@@ -7,7 +7,7 @@ import numpy as np
 from rulegen.kernels.bits import HIGHEST, at, coin, ordered_bits
 from rulegen.kernels.jit import inline_step, kernel, step
 from rulegen.kernels.records import Array
-from rulegen.kernels.vectors import add_floats, prefetch
+from rulegen.kernels.vectors import add_floats
 
 INSTRUCTION = np.dtype([("mask", "i8"), ("bar", "i8"), ("jump", "i4", 2), ("slot", "i8")])
 MEMBER = np.dtype([(name, "i8") for name in ("entry", "length", "scores", "width", "first_output")])
@@ -54,7 +54,7 @@ def run(program: Program, cells: Array, work: Work, leaves: Array, totals: Array
     for member in program.members:
         if member["length"] < 8 * len(leaves):  # Reading a tree in order is far quicker than as the rows come.
             for place in range(member["entry"], member["entry"] + member["length"], 2):
-                prefetch(program.instructions, place)
+                work.stragglers[0] = program.instructions[at(place)]["slot"]  # A mere prefetch is often dropped.
         _walk(program, work, _split_crowds(program.instructions, member["entry"], work, leaves), leaves)
         _add_scores(program.scores[member["scores"] :], member["width"], leaves, totals, member["first_output"])
 
