@@ -127,7 +127,7 @@ def _assess_cut(
 ) -> None:
     """Tries the gaps on the left and then on the right. A cut at 0 parts them from all else."""
     present, right, known = search.present[: node["classes"]], search.blocks[0], search.blocks[1]
-    candidate["state"], candidate["gain"], candidate["charge"], candidate["arity"] = NO_SPLIT, -math.inf, 0.0, 2
+    candidate["state"], candidate["gain"], candidate["charge"], candidate["arity"] = NO_SPLIT, 0.0, 0.0, 2
     candidate["low"], candidate["high"], candidate["routes"], candidate["rest_branch"] = cut, cut + 1, 0, -1
     _sum_above(search, present, own, keys, cut, right)
     _offer(settings, search, node, right, 0 if gaps else -1, candidate)

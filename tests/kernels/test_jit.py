@@ -18,6 +18,7 @@ CASES = [
     (0, {"algo": "cart", "max_depth": 2, "prune": "cost-complexity"}),
     (3, {"algo": "forest", "trees": 2}),
     (0, {"algo": "extra-trees", "trees": 2, "max_depth": 4}),
+    (3, {"algo": "extra-trees", "trees": 2, "min_leaf": 5}),
     (3, {"algo": "boost", "trees": 2, "max_rules": 4}),
 ]
 
