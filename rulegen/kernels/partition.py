@@ -3,7 +3,7 @@
 from rulegen.kernels.bits import at
 from rulegen.kernels.jit import inline_step, step
 from rulegen.kernels.records import INDEX_MASK, Array, Growth, Record, Rows, Settings, Table
-from rulegen.kernels.routing import branch_of, is_scattered, spell_out
+from rulegen.kernels.routing import branch_of, is_scattered, read_ranks, spell_out
 
 
 @step
@@ -13,11 +13,11 @@ def partition(settings: Settings, table: Table, rows: Rows, node: Record, routes
     gap_branch = node["gap_branch"] if node["gap_branch"] >= 0 else unplaced
     two_way = node["arity"] == 2 and (gap_branch < 2 or not column["has_gaps"])
     keys = rows.side
-    if column["counted"]:
+    if two_way and column["counted"]:
         keys = table.by_row[:, column["line"]] if is_scattered(table, node) else table.counted[column["line"]]
         spell_out(node, routes, gap_branch, rows.branch_of_rank[: column["levels"] + 1])
-    if not (two_way and column["counted"]):
-        _find_branches(table, rows, node, routes, keys, gap_branch)
+    else:
+        _find_branches(table, rows, node, routes, gap_branch)
     if two_way:
         _partition_in_two(table, rows, node, keys)
     else:
@@ -25,16 +25,11 @@ def partition(settings: Settings, table: Table, rows: Rows, node: Record, routes
 
 
 @inline_step
-def _find_branches(table: Table, rows: Rows, node: Record, routes: Array, keys: Array, gap_branch: int) -> None:
-    """Fills `rows.branches`. These loops do nothing else, so that their cache misses overlap."""
+def _find_branches(table: Table, rows: Rows, node: Record, routes: Array, gap_branch: int) -> None:
+    """Fills `rows.branches`."""
     column, words, branches = table.columns[node["column"]], rows.lists[0, node["start"] : node["stop"]], rows.branches
-    if column["counted"]:
-        for i in range(len(words)):
-            branches[i] = rows.branch_of_rank[keys[at(words[i] & INDEX_MASK)]]
-        return
-    for i in range(len(words)):
-        branches[i] = table.ranks[at(column["line"]), at(words[i] & INDEX_MASK)]
-    if column["nominal"] and column["levels"] < 32 * len(words):
+    read_ranks(table, node, column, words, branches)
+    if column["counted"] or (column["nominal"] and column["levels"] < 32 * len(words)):
         spell_out(node, routes, gap_branch, rows.branch_of_rank[: column["levels"] + 1])
         for i in range(len(words)):
             branches[i] = rows.branch_of_rank[at(branches[i])]

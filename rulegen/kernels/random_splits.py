@@ -18,7 +18,6 @@ from rulegen.kernels.jit import inline_step
 from rulegen.kernels.levels import add_block
 from rulegen.kernels.records import (
     FOUND,
-    INDEX_MASK,
     NO_SPLIT,
     SQUARED_ERROR,
     TOTAL,
@@ -32,7 +31,7 @@ from rulegen.kernels.records import (
     class_in,
     rank_in,
 )
-from rulegen.kernels.routing import is_scattered
+from rulegen.kernels.routing import read_ranks
 
 _KEY_MASK = 2**31 - 1
 _TIE_BITS, _STEPS_PER_DEVIATION = 10, 2**10
@@ -49,7 +48,7 @@ def try_random_cuts(settings: Settings, table: Table, rows: Rows, search: Search
         if is_remembered(node, number):
             continue
         column, seed = table.columns[at(number)], mix(node["seed"], ~number)
-        _read_ranks(table, node, column, own.words, keys)
+        read_ranks(table, node, column, own.words, keys)
         low, high, gaps = _extent(keys)
         if high == 0 or (low == high and not gaps):
             remember_constant(settings, node, number)
@@ -70,18 +69,6 @@ def try_random_cuts(settings: Settings, table: Table, rows: Rows, search: Search
         if tried == settings.max_features or perfect:
             break
     return tried
-
-
-@inline_step
-def _read_ranks(table: Table, node: Record, column: Record, words: Array, ranks: Array) -> None:
-    line = column["line"]
-    if column["counted"]:
-        source = table.by_row[:, line] if is_scattered(table, node) else table.counted[line]
-        for i in range(len(words)):
-            ranks[i] = source[at(words[i] & INDEX_MASK)]
-    else:
-        for i in range(len(words)):
-            ranks[i] = table.ranks[at(line), at(words[i] & INDEX_MASK)]
 
 
 @inline_step
@@ -190,7 +177,7 @@ def route_categories(
     if node["column"] < 0 or not column["nominal"]:
         return int(free)
     ranks, seen = rows.branches[: len(own.words)], rows.branch_of_rank
-    _read_ranks(table, node, column, own.words, ranks)
+    read_ranks(table, node, column, own.words, ranks)
     _average_levels(settings, search.levels, own, ranks)
     if column["counted"]:
         for rank in range(column["levels"] + 1):

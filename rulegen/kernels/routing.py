@@ -2,7 +2,7 @@
 
 from rulegen.kernels.bits import at, coin
 from rulegen.kernels.jit import inline_step
-from rulegen.kernels.records import BRANCH_MASK, Array, Record, Table
+from rulegen.kernels.records import BRANCH_MASK, INDEX_MASK, Array, Record, Table
 
 
 @inline_step
@@ -18,6 +18,19 @@ def is_scattered(table: Table, node: Record) -> bool:
 
 
 @inline_step
+def read_ranks(table: Table, node: Record, column: Record, words: Array, ranks: Array) -> None:
+    """The ranks of these rows. The loops do nothing else, so that their cache misses overlap."""
+    line = column["line"]
+    if column["counted"]:
+        source = table.by_row[:, line] if is_scattered(table, node) else table.counted[line]
+        for i in range(len(words)):
+            ranks[i] = source[at(words[i] & INDEX_MASK)]
+    else:
+        for i in range(len(words)):
+            ranks[i] = table.ranks[at(line), at(words[i] & INDEX_MASK)]
+
+
+@inline_step
 def branch_of(node: Record, routes: Array, rank: int) -> int:
     """The branch that a rank takes, or -1 for a gap that has none of its own."""
     if rank == 0:
@@ -25,7 +38,7 @@ def branch_of(node: Record, routes: Array, rank: int) -> int:
     if node["routes_start"] == node["routes_stop"]:
         return int(2 * rank > node["low"] + node["high"])
     branch = route_of(node, routes, rank)
-    return branch if branch >= 0 else _default_branch(node)
+    return branch if branch >= 0 else default_branch(node)
 
 
 @inline_step
@@ -42,14 +55,15 @@ def route_of(node: Record, routes: Array, rank: int) -> int:
 
 
 @inline_step
-def _default_branch(node: Record) -> int:
+def default_branch(node: Record) -> int:
+    """The branch for a category that no row brought to a split."""
     return int(node["rest_branch"] if node["rest_branch"] >= 0 else node["heaviest"])
 
 
 @inline_step
 def spell_out(node: Record, routes: Array, gap_branch: int, branch_of_rank: Array) -> None:
     """`branch_of` for every rank."""
-    middle, rest = (node["low"] + node["high"]) // 2, _default_branch(node)
+    middle, rest = (node["low"] + node["high"]) // 2, default_branch(node)
     is_cut = node["routes_start"] == node["routes_stop"]
     for rank in range(len(branch_of_rank)):
         branch_of_rank[rank] = int(rank > middle) if is_cut else rest

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.kernels.records import BRANCH_MASK, Growth, Record
+from rulegen.kernels.routing import default_branch
 from rulegen.rules.flat import Array
 from rulegen.warehouse.engines import Engine
 
@@ -66,7 +67,7 @@ def _side(node: Record, taken: list[int]) -> str:
 
 def _among(engine: Engine, node: Record, routes: Array, levels: int, taken: list[int]) -> str:
     """Holds for the ranks that a split of categories sends down these branches."""
-    rank, rest = f"r{node['column']}", node["rest_branch"] if node["rest_branch"] >= 0 else node["heaviest"]
+    rank, rest = f"r{node['column']}", default_branch(node)
     routes = routes[routes >> 32 > 0]
     ranks, branches = np.append(0, routes >> 32), np.append(_gap_branch(node), routes & BRANCH_MASK)
     negated = rest in taken
