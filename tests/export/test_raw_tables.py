@@ -79,8 +79,9 @@ def test_only_outer_spaces_are_padding(request, place):
         assert_agreement(runner, cases)
 
 
-def test_a_header_as_a_csv_reader_leaves_it(tmp_path):
-    model = fitted(tmp_path / "padded.csv", PADDED)
+@pytest.mark.parametrize("header", ["city, joined, y", '"city", joined ,y'])
+def test_a_header_as_a_csv_reader_leaves_it(tmp_path, header):
+    model = fitted(tmp_path / "padded.csv", PADDED.replace("city, joined, y", header))
     with open(tmp_path / "padded.csv", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     expected = list(model.predict(tmp_path / "padded.csv"))
