@@ -14,7 +14,7 @@ from rulegen.cli.terminal import notes, say
 from rulegen.data import DataOptions, plain_rows, read_table
 from rulegen.rules.interpret import Answer
 from rulegen.rules.wording import counted, harmless
-from rulegen.verify import Report, Result, verify
+from rulegen.verify import Report, Result, untidy_lines, verify
 
 EXAMPLES = """
 rulegen verify model.json datasets/penguins.csv
@@ -47,10 +47,12 @@ def command(
     probes: Annotated[int | None, typer.Option(metavar="N", min=1, help="Make about this many probes at most.")] = None,
 ) -> None:
     """Run exports for real and compare them with the model, on your rows and on probes made from the model."""
-    model, rows = load(model_file).ast, []
+    model, rows, untidy = load(model_file).ast, [], []
+    renamed = renames(rename, model)
     if data is not None:
         cells = read_table(data, DataOptions(**reading), model.schema)
         rows = plain_rows(cells, model.schema, model.used)
+        untidy = list(untidy_lines(model, cells, rows, renamed))
         notes([*cells.notes, *style_notes(model)])
     with progress("Making probes") as status:
         report = verify(
@@ -62,11 +64,11 @@ def command(
             template=template,
             db=db,
             table=table,
-            rename=renames(rename, model),
+            rename=renamed,
             most_probes=probes,
             on_start=lambda target: status(f"Running {target}"),
         )
-    say(map(harmless, report_lines(report)))
+    say(map(harmless, [*report_lines(report), *untidy]))
     if report.wrong:
         raise typer.Exit(1)
     if report.unchecked and "all" not in (to or ()):

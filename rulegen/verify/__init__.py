@@ -2,5 +2,6 @@
 
 from rulegen.verify.checks import verify
 from rulegen.verify.report import Difference, Report, Result
+from rulegen.verify.untidy import untidy_lines
 
-__all__ = ["Difference", "Report", "Result", "verify"]
+__all__ = ["Difference", "Report", "Result", "untidy_lines", "verify"]

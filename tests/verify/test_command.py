@@ -129,6 +129,24 @@ def test_a_table_of_text_in_the_training_files_style_does_not_pass(folder):
     assert "agrees on 2 rows" in succeed("verify", "pay.json", "--db", "shop.db", "--table", "typed").out
 
 
+@pytest.mark.parametrize(
+    ("rows", "options", "said"),
+    [
+        ("city,pay\nBath,9000\nBath\xa0,9000\nRome\t,9000", "", "differ on 1 row.\n  row 3: city = 'Rome\\t'"),
+        ('city,pay\nBath,"$9,000.50"\nBath,"$9,100.50"', "", "differ on 2 rows.\n  row 1: pay = '$9,000.50'"),
+        ("city,pay\nBath,9999", "--na 9999", "differ on 1 row."),
+        ("CITY,pay\nBath,9000", "", "column 'CITY' is 'city' to an export"),
+        ("CITY,pay\n Bath , 9000\nOslo,NA", "--rename city=CITY", ""),
+    ],
+)
+def test_what_only_the_file_reader_forgives_is_told(folder, rows, options, said):
+    (folder / "pay.csv").write_text("city,pay,y\n" + "Bath,9000,a\nBath,1,b\nBath,2,b\nRome,9000,b\nRome,9001,b\n" * 4)
+    succeed("fit", "pay.csv", "--algo", "cart", "--prune", "none", "--cv", "0", "-o", "pay.json")
+    (folder / "new.csv").write_text(rows, encoding="utf-8")
+    _, verdict, *rest = succeed("verify", "pay.json", "new.csv", "--to", "python", *options.split()).out.splitlines()
+    assert "agrees" in verdict and said in "\n".join(rest) and bool(rest) == bool(said)
+
+
 def test_rows_that_a_spreadsheet_cannot_check_are_counted(folder):
     with skipping_if_absent():
         Spreadsheet()

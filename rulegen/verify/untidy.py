@@ -1,0 +1,34 @@
+"""What the file reader forgives and an export does not. Exports are run on tidied rows, which would hide it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from rulegen.data import Table
+from rulegen.data.cells import cells_of
+from rulegen.data.table import quoted
+from rulegen.rules.model import RuleModel
+from rulegen.rules.schema import read_cell
+from rulegen.rules.wording import counted
+from rulegen.verify.answers import Judge, Row, used_features
+
+
+def untidy_lines(model: RuleModel, table: Table, rows: Sequence[Row], rename: Mapping[str, str]) -> Iterator[str]:
+    """`rows` are the table's, tidied. A column with a style is passed over, since its text stops an export."""
+    changed: dict[int, Row] = {}
+    for feature in used_features(model) if rows else ():
+        name, wanted = table.find(feature.name) or feature.name, rename.get(feature.name, feature.name)
+        if name not in (feature.name, wanted):
+            yield f"The file's column {name!r} is {wanted!r} to an export. Rename it, or export with --rename."
+        for at, cell in enumerate(() if feature.style else cells_of(table.column(name))):
+            tidied = rows[at][feature.name]
+            if cell != tidied and read_cell(feature, cell) != read_cell(feature, tidied):
+                changed[at] = {**changed.get(at, {}), feature.name: cell}
+    if not changed:
+        return
+    judge, places = Judge(model), sorted(changed)
+    meant = judge.answers([rows[at] for at in places])
+    got = judge.answers([{**rows[at], **changed[at]} for at in places])
+    if wrong := [at for at, *answers in zip(places, meant, got, strict=True) if not judge.agrees(*answers)]:
+        cells = ", ".join(f"{name} = {quoted(cell)}" for name, cell in changed[wrong[0]].items())
+        count = counted(len(wrong), "row")
+        yield f"The cells were tidied first. Given the file as it stands, an export would differ on {count}."
+        yield f"  row {wrong[0] + 1:,}: {cells}"
