@@ -47,8 +47,10 @@ class Source:
         column, kind = self.column(name), self.types[name]
         if kind in ("text", "enum"):
             return self.engine.sql.read(column, _ANY_TEXT)
-        cast = {"number": self.engine.double, "date": "DATE"}.get(kind)
-        return f"CAST({column} AS {cast})" if cast else column
+        if kind == "date":  # One beyond the calendar, such as infinity, is missing.
+            day = f"CAST({column} AS DATE)"
+            return f"CASE WHEN {day} BETWEEN DATE '0001-01-01' AND DATE '9999-12-31' THEN {day} END"
+        return f"CAST({column} AS {self.engine.double})" if kind == "number" else column
 
     def cells(self, names: Iterable[str]) -> str:
         return ", ".join(f"{self.cell(name)} AS c{place}" for place, name in enumerate(names))

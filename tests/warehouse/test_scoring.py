@@ -5,6 +5,7 @@ import pytest
 
 import rulegen
 from rulegen import warehouse
+from rulegen.database import connect
 from rulegen.errors import RulegenError
 from rulegen.report.metrics import area_under_curve
 from rulegen.warehouse import fitting, scoring
@@ -127,3 +128,15 @@ def test_a_padded_category_is_no_surprise(put_duckdb):
     outcomes = outcomes_in(put_duckdb(table), model.ast)
     assert_scored_alike(outcomes, model.evaluate(table))
     assert "shop: 5 rows with a value unseen in training, such as 'unseen'." in outcomes.notes
+
+
+def test_an_infinite_date_is_missing(postgres_url):
+    days = "('2020-01-01'::date, 'early'), ('2024-01-01', 'late'), ('infinity', 'open'), ('-infinity', 'open')"
+    query = f"SELECT day, y FROM (VALUES {days}) AS v (day, y), generate_series(1, 9)"
+    model = rulegen.fit(db=postgres_url, query=query, algo="cart", prune="none")
+    assert list(model.predict([{"day": None}])) == ["open"]
+    assert model.evaluate(db=postgres_url, query=query).accuracy == 1
+    with connect(postgres_url) as database:
+        for dialect in ("postgres", "portable"):
+            rows = f"SELECT y = {model.export(dialect, expression=True)} FROM ({query}) AS t"
+            assert set(database.connection.execute(rows)) == {(True,)}
