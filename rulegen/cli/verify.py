@@ -88,6 +88,8 @@ def report_lines(report: Report) -> Iterator[str]:
         yield f"{title:{max(map(len, titles))}}  {_verdict(result)}"
         if result.left_out:
             yield f"  {result.left_out:,} left out: within a spreadsheet's rounding of an oblique boundary."
+        if result.stride > 1:
+            yield f"  Only 1 in {result.stride:,} was tried: the formulas of more rows would take too much memory."
         if result.altered:
             yield f"  {counted(result.altered, 'row')} altered to fit the target's types, which changed the answer."
         for difference in result.differences:

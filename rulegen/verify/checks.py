@@ -20,6 +20,7 @@ from rulegen.verify.probes import make_probes
 from rulegen.verify.programs import Program
 from rulegen.verify.report import Report, Result
 from rulegen.verify.runners import Runner, comparable, runner_for
+from rulegen.verify.sheets import MOST_CHARACTERS, Spreadsheet
 from rulegen.verify.tables import TableCheck
 
 
@@ -101,12 +102,15 @@ class _Session:
     def _on_rows(self, opening: AbstractContextManager[Runner], codes: list[str], result: Result) -> None:
         judge, model = self.judge, self.judge.model
         with opening as runner:
-            numbered_rows, numbered_probes = (comparable(model, runner, part) for part in (self.rows, self.probes))
-            rows, probes = list(numbered_rows.values()), list(numbered_probes.values())
-            if not rows and not probes:
+            clear = [comparable(model, runner, part) for part in (self.rows, self.probes)]
+            if not (count := sum(map(len, clear))):
                 raise NotChecked("every row lies within rounding of an oblique boundary")
+            result.left_out = len(self.rows) + len(self.probes) - count
+            if isinstance(runner, Spreadsheet):
+                result.stride = 1 + count * len(codes[0]) // MOST_CHARACTERS
+            numbered_rows, numbered_probes = (dict(list(part.items())[:: result.stride]) for part in clear)
+            rows, probes = list(numbered_rows.values()), list(numbered_probes.values())
             result.rows, result.probes = len(rows), len(probes)
-            result.left_out = len(self.rows) + len(self.probes) - len(rows) - len(probes)
             result.altered = self._count_altered(numbered_rows)
             # A column of SQL has one type, and a file's text is not the probes' type. A program is built only once.
             parts = [rows + probes] if isinstance(runner, Program) else [rows, probes]

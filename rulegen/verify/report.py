@@ -33,6 +33,8 @@ class Result:
     """How many of each were compared."""
     left_out: int = 0
     """Rows and probes that were not, since a spreadsheet's rounding could put them on either side of a boundary."""
+    stride: int = 1
+    """Only one in this many of the others was tried, since a spreadsheet has the formulas anew in each row."""
     altered: int = 0
     """Rows with a cell that the target cannot hold, and whose answer changed when it was given the nearest it can."""
     differing: int = 0

@@ -19,6 +19,9 @@ from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell
 from rulegen.verify.answers import Case, NotChecked, Row, answer_of, plain_cell, used_features
 
+MOST_CHARACTERS = 40_000_000
+"""Of formulas, in all rows together. LibreOffice takes about 30 bytes of memory for each."""
+
 _DIGITS = Context(13, ROUND_CEILING)
 """A cell holds 15 digits, and LibreOffice takes numbers that differ in the last of them for equal."""
 

@@ -162,6 +162,16 @@ def test_rows_that_a_spreadsheet_cannot_check_are_counted(folder):
     assert f"  {result.left_out} left out" in "\n".join(report_lines(report))
 
 
+def test_a_spreadsheet_too_large_for_memory_is_sampled(monkeypatch):
+    with skipping_if_absent():
+        Spreadsheet()
+    monkeypatch.setattr("rulegen.verify.checks.MOST_CHARACTERS", 20_000)
+    report = verify(buys(), [{"Age": "Youth"}] * 200, ["excel"])
+    (result,) = report.results
+    assert result.status == "agrees" and result.probes and 0 < result.rows < 50 and not result.left_out
+    assert f"Only 1 in {result.stride} was tried" in "\n".join(report_lines(report))
+
+
 @pytest.fixture(params=["duckdb", "postgres", "mysql"])
 def careless(request, folder):
     """A database, and its URL, with a table whose text columns ignore case, or pad, or are enums."""
