@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.schema import text_of
 
@@ -12,7 +14,6 @@ _CHOICES = {
     "task": ("classification", "regression"),
     "decimal": ("point", "comma"),
     "dates": ("day-first", "month-first"),
-    "header": (True, False),
 }
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
@@ -50,8 +51,9 @@ class DataOptions:
     def __post_init__(self) -> None:
         tidy = vars(self)
         for name in ("categorical", "numeric", "ignore", "keep", "na"):
-            if tidy[name] != ():
-                tidy[name] = _texts(tidy[name])
+            if isinstance(tidy[name], Mapping):
+                raise RulegenError(f"{name} must be a list, not a dict.")
+            tidy[name] = _texts(tidy[name])
         for name in ("target", "weight", "sheet"):
             if not isinstance(tidy[name], str | int | None):
                 raise RulegenError(f"{name} must be a name, not a {type(tidy[name]).__name__}.")
@@ -60,8 +62,10 @@ class DataOptions:
         tidy["delimiter"] = _delimiter(self.delimiter)
         for name, choices in _CHOICES.items():
             if tidy[name] is not None and tidy[name] not in choices:
-                hint = did_you_mean(str(tidy[name]), map(str, choices))
+                hint = did_you_mean(str(tidy[name]), choices)
                 raise RulegenError(f"--{name} must be {choices[0]} or {choices[1]}, not {tidy[name]!r}.{hint}")
+        if not isinstance(self.header, bool | np.bool_ | None):  # To pandas, 0 is the first row and not "no header".
+            raise RulegenError(f"header must be True or False, not {self.header!r}. Use skip for lines above it.")
         if self.skip is not None and (not isinstance(self.skip, int) or self.skip < 0):
             raise RulegenError(f"--skip must be a whole number from 0 up, not {self.skip!r}.")
         if self.encoding is not None:

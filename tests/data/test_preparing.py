@@ -116,6 +116,8 @@ def test_overrides(tmp_path):
         ({"task": "regresion"}, "Did you mean 'regression'"),
         ({"task": "regression"}, "has no numbers"),
         ({"encoding": "rot13"}, "no text encoding"),
+        ({"header": 0}, "True or False, not 0"),
+        ({"na": {"w": [-1]}}, "a list, not a dict"),
     ],
 )
 def test_bad_options(tmp_path, options, message):
@@ -274,3 +276,8 @@ def test_durations_are_never_taken_for_categories():
 
 def test_a_long_cell_of_digits_takes_no_quadratic_time():
     assert prepared({"c": ["abc" + "1" * 900_000 + " x", "q", "Q"], "y": [0, 1, 0]}).columns[0].tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("collection", [pd.Index, pd.Series, np.array])
+def test_columns_may_be_named_by_a_frames_own_collections(collection):
+    assert DataOptions(ignore=collection(["a", "b"])).ignore == ("a", "b")
