@@ -38,10 +38,17 @@ def memory_table(source: Any, options: DataOptions, schema: Schema | None) -> Ta
     if isinstance(source, np.ndarray) and source.dtype.names:
         return _mapping_table({name: source[name] for name in source.dtype.names}, syntax)
     if not hasattr(source, "__array__") and isinstance(source, Iterable):
-        source = list(source)
+        source = list(map(_by_name, source))
         if all(isinstance(row, Mapping) for row in source):
             return records_table(source, syntax)
     return _array_table(np.asarray(source, None if hasattr(source, "__array__") else object), syntax, schema)
+
+
+def _by_name(row: Any) -> Any:
+    """A named tuple, a Series or a database's row as a dict, lest its cells be taken by position."""
+    if hasattr(row, "_asdict"):
+        return row._asdict()
+    return dict(row) if hasattr(row, "keys") and not isinstance(row, Mapping) else row
 
 
 def arrow_table(table: Any, syntax: Syntax) -> Table:
@@ -146,7 +153,14 @@ def _mapping_table(source: Mapping[Any, Any], syntax: Syntax) -> Table:
     names = check_names(list(map(str, source)), _SOURCE)
     if not source or not all(hasattr(value, "__len__") and not isinstance(value, str) for value in source.values()):
         return Table(names, [[cell] for cell in source.values()], 1, syntax)
-    columns = [as_column(values) for values in source.values()]
+    if any(hasattr(values, "columns") for values in source.values()):
+        raise RulegenError(f"The data is a dict of tables. Give one of them, such as data[{next(iter(source))!r}].")
+    # As `DataFrame.to_dict` writes them, columns go from each row's label to its cell.
+    labels = keys_of([values for values in source.values() if isinstance(values, Mapping)])
+    columns = [
+        list(map(values.get, labels)) if isinstance(values, Mapping) else as_column(values)
+        for values in source.values()
+    ]
     for name, column in zip(names, columns, strict=True):
         if len(column) != len(columns[0]):
             raise RulegenError(f"Column {name!r} has {len(column):,} values, but {names[0]!r} has {len(columns[0]):,}.")

@@ -77,10 +77,18 @@ def workbook(path, **sheets):
         lambda records: pl.DataFrame(records).cast({"city": pl.Categorical, "joined": pl.Datetime, "rate": pl.UInt8}),
         lambda records: pl.DataFrame(records).cast({"income": pl.Decimal(12, 2)}),
         lambda _: pd.DataFrame(ROWS, columns=HEADER),
+        lambda records: pd.DataFrame(records).to_dict(),
+        lambda records: pd.DataFrame(records).itertuples(index=False),
+        lambda records: [row for _, row in pd.DataFrame(records).iterrows()],
     ],
 )
 def test_tables_in_memory(make, clean):
     assert_same_data(prepared(make(RECORDS)), clean)
+
+
+def test_the_sheets_that_pandas_reads_are_no_columns():
+    with pytest.raises(RulegenError, match=r"dict of tables.*data\['Sheet1'\]"):
+        read_table({"Sheet1": pd.DataFrame(RECORDS)})
 
 
 def test_a_time_is_its_day_where_it_was_written():
