@@ -12,15 +12,21 @@ from rulegen.data.streams import Source
 from rulegen.data.table import BATCH_CELLS, Syntax, Table, check_width
 from rulegen.data.text_files import Text, numbered_lines, open_text
 from rulegen.errors import RulegenError
+from rulegen.rules.schema import Schema
 
 JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 
 _ONE_DOCUMENT = re.compile(r"\s*+(?:\[|\{[ \r]*\n)")
 
 
-def read_json(source: Source, text: Text, options: DataOptions) -> Iterator[Table]:
+def read_json(source: Source, text: Text, options: DataOptions, schema: Schema | None) -> Iterator[Table]:
     syntax, records = Syntax(options), _records(source, text)
     batch = list(islice(records, 1_000))
+    if len(batch) == 1 and _wraps_rows(batch[0], schema):
+        raise RulegenError(
+            f'{source.label} is one JSON object, not a list of rows such as [{{"age": 31}}]. '
+            'From pandas, save it with orient="records".'
+        )
     size = BATCH_CELLS // max([1, *map(len, batch)]) + 1
     batch += islice(records, size)
     keys = keys_of(batch)
@@ -34,6 +40,12 @@ def read_json(source: Source, text: Text, options: DataOptions) -> Iterator[Tabl
     while batch:
         yield records_table(batch, syntax, keys)
         batch = list(islice(records, size))
+
+
+def _wraps_rows(record: dict[str, Any], schema: Schema | None) -> bool:
+    """Whether a lone object holds a table's rows or columns. One row to predict may have some nested cells."""
+    nested = [isinstance(cell, list | dict) for cell in record.values()]
+    return any(nested) and (schema is None or all(nested))
 
 
 def _records(source: Source, text: Text) -> Iterator[dict[str, Any]]:

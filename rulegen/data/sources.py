@@ -73,7 +73,7 @@ def _read_file(source: Source, options: DataOptions, schema: Schema | None, whol
         elif source.suffix == ".arff" or ARFF_START.match(text.start):
             batches = read_arff(source, text, options)
         elif source.suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(text.start):
-            batches = read_json(source, text, options)
+            batches = read_json(source, text, options, schema)
         else:
             batches = read_delimited(source, text, options, schema, whole)
         notes = text.notes

@@ -132,6 +132,11 @@ def test_a_gap_in_the_first_row_does_not_change_the_target(tmp_path):
         assert read_table(source).names == ("a", "b", "y")
 
 
+def test_one_json_object_is_a_row_to_predict(tmp_path, clean):
+    path = saved(tmp_path, '{"city": "Bath", "tags": ["new"]}', "t.json")
+    assert read_table(path, schema=clean.schema).column("city") == ["Bath"]
+
+
 def test_a_key_that_first_appears_late_is_in_every_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(json_rows, "BATCH_CELLS", 100)
     batches = list(read_batches(saved(tmp_path, '{"a": 1}\n' * 1_500 + '{"a": 2, "b": 3}', "t.jsonl")))
@@ -199,6 +204,8 @@ def test_a_model_from_a_headerless_file_scores_its_test_file(tmp_path, train_nam
         ("t.jsonl", '{"a": 1}\n{"a": }\n', "Line 2 .* not valid JSON"),
         ("t.jsonl", '{"a": 1}\n[1]\n', "Line 2 .* not a JSON object"),
         ("t.jsonl", '{"a": ' + "[" * 99_999, "nests too deep"),
+        ("t.json", pd.DataFrame(ROWS).to_json(), "one JSON object"),
+        ("t.json", '{"count": 1, "data": [{"a": 1}]}', "one JSON object"),
         ("t.parquet", b"PAR1\x15 and no more", "damaged"),
         ("t.xlsx", b"PK\x03\x04 and no more", "workbook"),
         ("t.zip", misnamed_archive("é.csv"), "Cannot unpack"),
