@@ -72,6 +72,6 @@ def refuse_overwrite(output: FilePath | None, *inputs: object) -> None:
 
 def _is_same_file(output: FilePath, source: str) -> bool:
     try:
-        return os.path.samestat(os.stat(output), os.stat(0 if source == "-" else source))
+        return os.path.samestat(os.stat(output), os.stat(0 if source == "-" else os.path.expanduser(source)))
     except (OSError, ValueError):
         return False

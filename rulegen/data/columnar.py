@@ -19,7 +19,7 @@ def read_columnar(source: Source, options: DataOptions) -> Iterator[Table]:
 
     syntax = Syntax(options, in_memory=True)
     try:
-        with pa.OSFile(str(source.path)) as stream:
+        with pa.OSFile(bytes(source.path)) as stream:
             if source.start().startswith(b"PAR1"):
                 file = pq.ParquetFile(stream, pre_buffer=False)
                 batches = file.iter_batches(_BATCH_CELLS // max(len(file.schema_arrow), 1) + 1)

@@ -43,7 +43,8 @@ def read_batches(source: Any, options: DataOptions = _DEFAULTS, schema: Schema |
 
 def _named(source: Source, batches: Iterator[Table]) -> Iterator[Table]:
     """The batches that have rows, under the file's name."""
-    name, rows = "data" if source.label == STANDARD_INPUT else source.unpacked_name.stem, 0
+    stem = source.unpacked_name.stem.encode(errors="replace").decode()  # A file's name need not be valid Unicode.
+    name, rows = "data" if source.label == STANDARD_INPUT else stem, 0
     notes: tuple[str, ...] = ()
     for batch in batches:
         rows, notes = rows + len(batch), notes + batch.notes

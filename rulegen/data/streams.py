@@ -54,7 +54,7 @@ class Source:
 def locate(given: str | os.PathLike[str]) -> Iterator[Source]:
     """The source for a path or "-". What comes through a pipe is kept in a temporary file meanwhile."""
     label = STANDARD_INPUT if given == "-" else os.fspath(given)
-    path = Path(label).expanduser()
+    path = Path(os.path.expanduser(label))
     if given != "-" and not os.path.exists(path):
         folder = os.listdir(path.parent) if os.path.isdir(path.parent) else []
         raise RulegenError(f"There is no file {label[:200]!r}.{did_you_mean(path.name, folder)}")
@@ -93,7 +93,7 @@ def unpacked(source: Source) -> Iterator[Any]:
             with lzma.open(source.path) as stream:
                 yield stream
         else:
-            with io.BufferedReader(pa.input_stream(source.path, compression=packing)) as buffered:
+            with io.BufferedReader(pa.input_stream(pa.OSFile(bytes(source.path)), compression=packing)) as buffered:
                 yield buffered
     except (zipfile.BadZipFile, lzma.LZMAError, NotImplementedError) as error:
         raise RulegenError(f"Cannot unpack {source.label}: {one_line(error)}.") from None

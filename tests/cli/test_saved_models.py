@@ -87,6 +87,13 @@ def test_nothing_added_is_a_spreadsheet_formula(tmp_path):
     assert not [cell for cell in added + shown if cell.startswith(("=", "+", "-", "@"))]
 
 
+def test_an_input_named_from_the_home_folder_is_not_overwritten(saved, tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    data = shutil.copy(LOANS, tmp_path / "d.csv")
+    assert "is an input" in refuse("predict", saved(*TWO_DEEP), "~/d.csv", "-o", data)
+
+
 @pytest.mark.parametrize("command", ["predict", "report", "fit", "show"])
 def test_no_command_overwrites_its_input(saved, tmp_path, command):
     model, data = shutil.copy(saved(*TWO_DEEP), tmp_path / "m.json"), shutil.copy(LOANS, tmp_path / "d.csv")

@@ -1,6 +1,8 @@
+import gzip
 import io
 import json
 import random
+import sys
 import zipfile
 from datetime import date, datetime
 
@@ -163,6 +165,18 @@ def test_a_far_stray_cell_is_refused_before_it_fills_memory(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(RulegenError, match=r"limit.*stray cell"):
         read_table(tmp_path / "t.xlsx")
+
+
+def test_a_name_that_starts_with_a_tilde(tmp_path, monkeypatch, clean):
+    monkeypatch.chdir(tmp_path)
+    assert_same_data(prepared(saved(tmp_path, csv_text(), "~draft.csv").name), clean)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow only Unicode names.")
+def test_a_name_in_another_encoding(tmp_path):
+    for content in gzip.compress(csv_text().encode()), pd.DataFrame(RECORDS).to_parquet():
+        table = read_table(saved(tmp_path, content, "caf\udce9"))
+        assert (table.name, len(table)) == ("caf?", len(ROWS))
 
 
 def test_arff(tmp_path):
