@@ -34,7 +34,13 @@ def dumps(model: RuleModel) -> str:
 
 def dump(model: RuleModel, stream: BinaryIO) -> None:
     """As `dumps`, holding only one member's text at a time."""
-    stream.writelines(piece.encode(errors="backslashreplace") for piece in _pieces(model))
+    try:
+        stream.writelines(map(str.encode, _pieces(model)))
+    except UnicodeEncodeError as error:
+        text = error.object[max(error.start - 10, 0) : error.end]
+        raise RulegenError(
+            f"Cannot save the model: {text!r} is not valid Unicode. Check the data's encoding."
+        ) from None
 
 
 def loads(text: str | bytes, name: str = "the model") -> RuleModel:

@@ -293,3 +293,10 @@ def test_an_ensemble_cannot_have_formulas():
     validate(model)
     with pytest.raises(RulegenError, match="only a single tree"):
         validate(replace(model, members=(tree, tree)))
+
+
+def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path):
+    model = replace(loads(TEXT), notes=("caf\udce9",))
+    with pytest.raises(RulegenError, match="not valid Unicode"):
+        Model(model).save(tmp_path / "m.json")
+    assert not list(tmp_path.iterdir())
