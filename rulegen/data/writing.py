@@ -3,6 +3,7 @@
 import codecs
 import json
 import math
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,15 +13,15 @@ from typing import IO, Any
 import numpy as np
 
 from rulegen.data.arrow_arrays import characters, number_array, text_array
-from rulegen.data.cells import Column, Levels, cells_of, is_arrow_text, levels_of, plain
+from rulegen.data.cells import Column, Levels, cells_of, holds_durations, is_arrow_text, levels_of, plain
 from rulegen.data.numbers import UNREADABLE, read_number
-from rulegen.data.table import Table, name_key
+from rulegen.data.table import Table, name_key, one_line
 from rulegen.errors import RulegenError
 from rulegen.files import FilePath, write_atomically
 from rulegen.rules.schema import text_of
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\uff1d", "\uff0b", "\uff0d", "\uff20")
-_UNWRITABLE = {".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".json", ".arff", ".gz", ".bz2", ".xz", ".zst", ".zip"}
+_UNWRITABLE = re.compile(r"\.(xls[xmb]?|ods|json|arff|arrow|feather|html|gz|bz2|xz|zst|lz4|zip)")
 
 
 class TableWriter:
@@ -65,7 +66,7 @@ class TableWriter:
 def write_table(path: FilePath | None) -> Iterator[TableWriter]:
     """A writer to a file, in the format of its extension, or for None and "-" to standard output as CSV."""
     suffix = Path(path or "").suffix.lower()
-    if suffix in _UNWRITABLE:
+    if _UNWRITABLE.fullmatch(suffix):
         raise RulegenError(f"Cannot write {suffix} files. Choose .csv, .tsv, .parquet or .jsonl.")
     with ExitStack() as stack:
         to_file = path is not None and str(path) != "-"
@@ -131,7 +132,8 @@ class _Delimited(TableWriter):
         if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
             column = pa.chunked_array([number_array(column)])
         kind = getattr(column, "type", pa.null())
-        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_temporal(kind):
+        is_moment = pa.types.is_temporal(kind) and not holds_durations(column)  # Arrow writes those with no unit.
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or is_moment:
             column = column.cast(pa.string())
             column = pc.replace_substring(column, ".", ",") if added and self.decimal_comma else column
         elif added or not is_arrow_text(column):
@@ -165,12 +167,12 @@ class _Parquet(TableWriter):
         import pyarrow.parquet as pq
 
         batch = pa.table([_arrow_array(column) for column in (*given, *added)], names=self.names)
-        self.file = self.file or pq.ParquetWriter(self.stream, batch.schema)
         try:
+            self.file = self.file or pq.ParquetWriter(self.stream, batch.schema)
             self.file.write_table(batch.cast(self.file.schema))
         except pa.ArrowException as error:
             raise RulegenError(
-                f"A column changes type, which Parquet cannot hold ({error}). Write .csv instead."
+                f"Parquet cannot hold a column's cells ({one_line(error)}). Write .csv instead."
             ) from None
 
     def close(self) -> None:

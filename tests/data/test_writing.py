@@ -1,6 +1,6 @@
 import csv
 import json
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -64,3 +64,16 @@ def test_a_failure_leaves_no_file(tmp_path, name):
         writer.write(read_table({"x": 1}), {"p": [1]})
         raise RulegenError("A later batch is bad.")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("out.feather", "Cannot write .feather"), ("out.parquet", "cannot hold")]
+)
+def test_what_cannot_be_written_is_refused(tmp_path, name, message):
+    with pytest.raises(RulegenError, match=message):
+        written([{"x": {}}], tmp_path / name, {"p": [1]})
+
+
+def test_a_duration_keeps_its_unit(tmp_path):
+    written(pa.table({"wait": [timedelta(minutes=90)]}), tmp_path / "out.csv", {"p": [1]})
+    assert (tmp_path / "out.csv").read_text() == "wait,p\n1:30:00,1\n"
