@@ -35,7 +35,7 @@ def fit(
 
 
 def evaluate(model: RuleModel, data: Any, place: Place, reading: DataOptions) -> Evaluation:
-    with warehouse.open_source(data, **place, reading=reading, schema=model.schema) as source:
+    with warehouse.open_source(data, **place, reading=reading, schema=model.schema, used=model.used) as source:
         outcomes = warehouse.evaluate(source, model)
     return Evaluation(
         model, _score(model, outcomes), Tally(*outcomes.tally) if outcomes.tally else None, outcomes.notes

@@ -15,12 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from rulegen.data import DataOptions, Table, encode, read_batches
+from rulegen.data import DataOptions, Surprises, Table, encode, read_batches
 from rulegen.data.cells import Column, cells_of, is_arrow_text
 from rulegen.data.frames import arrow_table
 from rulegen.database import driver
 from rulegen.errors import RulegenError
-from rulegen.rules.schema import Schema, is_null, text_of
+from rulegen.rules.schema import Feature, Schema, is_null, text_of
 from rulegen.warehouse.duck import DuckDB
 from rulegen.warehouse.relation import Source
 
@@ -28,7 +28,9 @@ _LOADED = "loaded"
 
 
 @contextmanager
-def in_files(pattern: str, reading: DataOptions, jobs: int | None, schema: Schema | None) -> Iterator[Source]:
+def in_files(
+    pattern: str, reading: DataOptions, jobs: int | None, schema: Schema | None, used: Sequence[int]
+) -> Iterator[Source]:
     paths, name = _matches(pattern), _table_name(pattern)
     duckdb = driver("duckdb")
     with (
@@ -40,12 +42,12 @@ def in_files(pattern: str, reading: DataOptions, jobs: int | None, schema: Schem
             yield _in_parquet(engine, paths, pattern, name, reading)
             return
 
-        def load(styles: Schema | None) -> Source:
-            header = _load(engine, connection, paths, reading, styles or schema, styles)
+        def load(known: Schema | None, features: Sequence[Feature]) -> Source:
+            header = _load(engine, connection, paths, reading, known, features)
             source = Source.of(engine, _LOADED, pattern, name, reading)
             return replace(source, header=replace(header, name=name), reload=load)
 
-        yield load(None)
+        yield load(schema, [*(schema.features[position] for position in used), schema.target] if schema else [])
 
 
 def _in_parquet(engine: DuckDB, paths: Sequence[str], label: str, name: str, reading: DataOptions) -> Source:
@@ -101,16 +103,19 @@ def _load(
     paths: Sequence[str],
     reading: DataOptions,
     schema: Schema | None,
-    styles: Schema | None,
+    features: Sequence[Feature],
 ) -> Table:
-    """Copies the files into a table of text, on disk, so that triage and not DuckDB types the cells."""
-    header, notes = None, dict[str, None]()
+    """Copies the files into a table of text, on disk, so that triage and not DuckDB types the cells.
+
+    The numbers and dates among `features` are typed already, so they are read here, in whatever style the files have.
+    """
+    header, notes, surprises = None, dict[str, None](), Surprises()
     for path, batch in chain.from_iterable(((path, b) for b in read_batches(path, reading, schema)) for path in paths):
         if header is not None and set(batch.names) != set(header.names):
             odd = min(set(batch.names) ^ set(header.names))
             raise RulegenError(f"{path} and {paths[0]} differ in their columns: only one has {odd!r}.")
         columns = {name: _text(batch.column(name), batch.syntax.padded) for name in batch.names}
-        connection.register("batch", pa.table(columns | (_made_plain(batch, styles) if styles else {})))
+        connection.register("batch", pa.table(columns | _made_plain(batch, features, surprises)))
         if header is None:
             header = replace(batch.take(np.zeros(0, np.int64)), syntax=replace(batch.syntax, typed=False))
             engine.execute(f"CREATE OR REPLACE TABLE {_LOADED} AS FROM batch")
@@ -118,7 +123,7 @@ def _load(
             engine.execute(f"INSERT INTO {_LOADED} BY NAME FROM batch")
         notes |= dict.fromkeys(batch.notes)
     assert header is not None
-    return replace(header, notes=tuple(notes)[:10])
+    return replace(header, notes=(*list(notes)[:10], *surprises.notes()))
 
 
 def _text(column: Column, padded: bool) -> Any:
@@ -127,11 +132,12 @@ def _text(column: Column, padded: bool) -> Any:
     return pc.utf8_trim_whitespace(column) if padded else column
 
 
-def _made_plain(batch: Table, schema: Schema) -> dict[str, Any]:
-    """The columns that the schema gives a style, as typed numbers and dates."""
-    names = {feature: batch.find(feature.name) for feature in (*schema.features, schema.target) if feature.style}
+def _made_plain(batch: Table, wanted: Sequence[Feature], surprises: Surprises) -> dict[str, Any]:
+    """The columns of those features that are numbers or dates, as such."""
+    names = {feature: batch.find(feature.name) for feature in wanted if feature.kind != "category"}
     features = tuple(feature for feature, name in names.items() if name is not None)
-    encoded = encode(batch, Schema(features, schema.target), range(len(features)))
+    encoded = encode(batch, Schema(features, Feature("", "number")), range(len(features)))
+    surprises.update(encoded.surprises)
     plain = {}
     for feature, values in zip(features, encoded.columns, strict=True):
         numbers = pa.array(values, mask=np.isnan(values))

@@ -26,8 +26,8 @@ class Source:
     types: dict[str, ColumnType]
     header: Table
     """Its name, its columns and how its cells are written, with no rows."""
-    reload: Callable[[Schema], "Source"] | None = None
-    """For text files: reads them again, with the numbers and dates that have a style in this schema made plain."""
+    reload: Callable[[Schema, Sequence[Feature]], "Source"] | None = None
+    """For text files: reads them again, with these numbers and dates of the schema made plain."""
 
     @staticmethod
     def of(engine: Engine, relation: str, label: str, name: str, options: DataOptions) -> "Source":
@@ -64,7 +64,7 @@ class Source:
         """The feature's column, or the one named, as exported SQL reads it."""
         return self.engine.sql.read(self.column(name or feature.name), feature, trimmed)
 
-    def plain(self, schema: Schema, features: Iterable[Feature]) -> "Source":
+    def plain(self, schema: Schema, features: Sequence[Feature]) -> "Source":
         """The source with these features in a form that SQL can read, which 1,5 and 31/12/2024 are not."""
         found = (self.header.find(feature.name) for feature in features if feature.style)
         styled = [name for name in found if name is not None and self.types[name] == "text"]
@@ -75,4 +75,4 @@ class Source:
                 f"Column {styled[0]!r} holds numbers or dates as text in a style that {self.engine.name} cannot read. "
                 "Convert it in a query, or leave it out with --ignore."
             )
-        return self.reload(schema)
+        return self.reload(schema, features)

@@ -3,7 +3,7 @@
 import glob
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,8 +69,12 @@ def open_source(
     reading: "DataOptions | None" = None,
     jobs: int | None = None,
     schema: "Schema | None" = None,
+    used: Sequence[int] = (),
 ) -> AbstractContextManager["Source"]:
-    """The rows of `data`, or of a table or query at the URL `db`. `schema` is that of the model to score, if any."""
+    """The rows of `data`, or of a table or query at the URL `db`.
+
+    `schema` and `used` are those of the model to score, if any.
+    """
     from rulegen.data import DataOptions
 
     reading = reading or DataOptions()
@@ -89,7 +93,7 @@ def open_source(
         return _in_frame(data, reading)
     from rulegen.warehouse.files import in_files
 
-    return in_files(os.fspath(data), reading, jobs, schema)
+    return in_files(os.fspath(data), reading, jobs, schema, used)
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def survey_sample(source: Source, reading: DataOptions, classify: bool, size: in
     sample = draw_sample(source, size, target, seed)
     dataset = prepare(sample.table, reading, classify)
     styled = {feature.name: feature for feature in (*dataset.schema.features, dataset.schema.target) if feature.style}
-    if (plain := source.plain(dataset.schema, styled.values())) is not source:
+    if (plain := source.plain(dataset.schema, list(styled.values()))) is not source:
         source, sample = plain, draw_sample(plain, size, target, seed)
         dataset = _with_styles(prepare(sample.table, reading, classify), styled)
     distinct = {

@@ -130,6 +130,15 @@ def test_a_padded_category_is_no_surprise(put_duckdb):
     assert "shop: 5 rows with a value unseen in training, such as 'unseen'." in outcomes.notes
 
 
+@pytest.mark.parametrize("name", ["tree", "regression tree"])
+def test_markers_of_gaps_given_for_scoring_are_heeded(put, name):
+    model, table = model_and_new_rows(name)
+    marked = table.fillna({"ratio": -999, "shop": "none", "y": -999 if name == "regression tree" else "none"})
+    found, expected = model.evaluate(**put(marked), na=["-999", "none"]), model.evaluate(table)
+    assert found.score.rows == expected.score.rows
+    assert found.tally.rows.tolist() == expected.tally.rows.tolist()
+
+
 def test_an_infinite_date_is_missing(postgres_url):
     days = "('2020-01-01'::date, 'early'), ('2024-01-01', 'late'), ('infinity', 'open'), ('-infinity', 'open')"
     query = f"SELECT day, y FROM (VALUES {days}) AS v (day, y), generate_series(1, 9)"

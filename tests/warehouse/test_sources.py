@@ -58,6 +58,27 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_model_of_memory(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        ("pay;day;y\n9000,5;31.01.2024;a\n1,5;31.01.2024;b\n9000,5;31.01.2020;b\n", []),
+        ('pay,day,y\n"$9,000.50",2024-01-31,a\n$1,2024-01-31,b\nlots,2024-01-31,a\n', []),
+        ("pay;day;y\n9.000;2024-01-31;a\n1;2024-01-31;b\n", ["--decimal", "comma"]),
+        ("pay,day,y\n-1,2024-01-31,a\n1,2024-01-31,b\n", ["--na=-1"]),
+    ],
+)
+def test_files_are_scored_as_one_file_is_whatever_their_style(tmp_path, rows, options):
+    known = "9000.5,2024-01-31,a\n9001,2024-02-01,a\n9000.5,2020-01-31,b\n1,2024-01-31,b\n"
+    (tmp_path / "known.txt").write_text("pay,day,y\n" + known * 4)
+    rulegen.fit(tmp_path / "known.txt", algo="cart", prune="none").save(tmp_path / "model.json")
+    (tmp_path / "new.csv").write_text(rows)
+    one, pattern = (
+        succeed("evaluate", tmp_path / "model.json", tmp_path / name, "--json", *options)
+        for name in ("new.csv", "*.csv")
+    )
+    assert json.loads(pattern.out)["accuracy"] == json.loads(one.out)["accuracy"] == 1 and pattern.err == one.err
+
+
 def test_files_that_are_not_one_table_are_refused(tmp_path):
     with pytest.raises(RulegenError, match="No file matches"):
         model_in({"data": tmp_path / "*.csv"})
