@@ -49,7 +49,9 @@ def find_layout(top: Sequence[Row], options: DataOptions, schema: Schema | None,
     check_width(max(map(len, top), default=0), label)
     rows = {position: [cell.strip() for cell in row] for position, row in enumerate(top) if any(map(str.strip, row))}
     if not rows:
-        raise RulegenError(f"{label} is empty.")
+        raise RulegenError(
+            f"{label} has nothing left after --skip {options.skip}." if options.skip else f"{label} is empty."
+        )
     known = _known_names(options, schema)
     start = min(rows) if options.skip is not None else _first_row(rows, known)
     head, body = rows[start], [row for position, row in rows.items() if position > start]
@@ -183,5 +185,7 @@ def _is_header(head: list[str], body: list[list[str]], known: set[str], schema: 
 def without_spare(columns: list[Column], layout: Layout, label: str) -> list[Column]:
     for position in sorted(layout.spare):
         if filled := [cell for cell in levels_of(columns[position]).cells if not is_blank(cell)]:
-            raise RulegenError(f"Column {position + 1} of {label} has no name, but holds {quoted(filled[0])}. Name it.")
+            raise RulegenError(
+                f"Column {position + 1} of {label} has no name, but holds {quoted(filled[0])}. Name or clear it."
+            )
     return [column for position, column in enumerate(columns) if position not in layout.spare]

@@ -276,3 +276,8 @@ def test_a_large_file_is_read_without_pandas(tmp_path):
         "assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, path], check=True)
+
+
+def test_skipping_every_line(tmp_path):
+    with pytest.raises(RulegenError, match="nothing left after --skip 9"):
+        prepared(saved(tmp_path, "a,b / 1,x"), skip=9)
