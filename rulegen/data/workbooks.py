@@ -39,9 +39,8 @@ def read_workbook(source: Source, options: DataOptions, schema: Schema | None) -
     layout = find_layout([[text_of(cell) for cell in row] for row in grid[:TOP_ROWS]], options, schema, source.label)
     rows = grid[layout.first_row :]
     if rows:
-        columns = without_spare(
-            [list(map(_as_shown, cells)) for cells in zip(*rows, strict=True)], layout, source.label
-        )
+        named = without_spare(list(map(list, zip(*rows, strict=True))), layout, source.label)
+        columns = [list(map(_as_shown, cells)) for cells in named]
         syntax, notes = Syntax(options, typed=False), notes + layout.notes
         yield from tidied([Table(layout.names, columns, len(rows), syntax, notes=notes, headerless=layout.headerless)])
 

@@ -167,6 +167,12 @@ def test_a_far_stray_cell_is_refused_before_it_fills_memory(tmp_path):
         read_table(tmp_path / "t.xlsx")
 
 
+def test_a_stray_cell_below_the_top_rows_is_named(tmp_path):
+    rows = [["x", "y"], *[[1, "a"]] * 300, [None, None, None, "check"]]
+    with pytest.raises(RulegenError, match=r"Column 4 .* holds 'check'. Name or clear it"):
+        read_table(workbook(tmp_path / "t.xlsx", Data=rows))
+
+
 def test_a_name_that_starts_with_a_tilde(tmp_path, monkeypatch, clean):
     monkeypatch.chdir(tmp_path)
     assert_same_data(prepared(saved(tmp_path, csv_text(), "~draft.csv").name), clean)
