@@ -35,9 +35,11 @@ class Surprises:
         for key, rows in other.rows.items():
             self.add(key, rows, other.examples[key])
 
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, kinds: Collection[str] = ("category", "number", "date")) -> tuple[str, ...]:
         notes = []
         for (name, kind), rows in sorted(self.rows.items()):
+            if kind not in kinds:
+                continue
             what = "a value unseen in training" if kind == "category" else f"no readable {kind}, taken as missing"
             examples = ", ".join(map(quoted, self.examples[name, kind]))
             notes.append(f"{name}: {counted(rows, 'row')} with {what}, such as {examples}.")

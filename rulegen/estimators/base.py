@@ -15,7 +15,7 @@ from rulegen.data import DataOptions, Dataset, encode, prepare, read_table
 from rulegen.learn import learn
 from rulegen.learn.options import DEFAULT_ALGO, Options, parse_options
 from rulegen.learn.support import support_of, with_leaf_support
-from rulegen.model import Model
+from rulegen.model import Model, warn
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.runtime import Predictions
@@ -137,6 +137,7 @@ class RuleEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table = replace(read_table(self._checked(X, reset=False), DataOptions()), names=self._columns)
         encoded = encode(table, self.model_.ast.schema, self.model_.ast.used)
+        warn(encoded.surprises.notes(("number", "date")))  # Unseen categories are usual in every fold of a search.
         return self.model_.predictor.predict(encoded.columns, encoded.rows, self._jobs, proba)
 
     @property
