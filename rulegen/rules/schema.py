@@ -45,7 +45,9 @@ class Feature:
     def codes(self) -> dict[str, int]:
         """Every text that stands for a category, with the category's position."""
         codes = {text: code for code, value in enumerate(self.values) for text in _usual_texts(value)}
-        return {text.strip(" "): code for text, code in self.spellings} | codes | dict(self.spellings)
+        codes = {text.strip(" "): code for text, code in self.spellings} | codes | dict(self.spellings)
+        truths = _truths(self.values).items()
+        return codes | {text: code for text, code in truths if text not in codes and text not in self.missing}
 
     @cached_property
     def trims(self) -> bool:
@@ -145,6 +147,15 @@ def _usual_texts(value: Value) -> tuple[str, ...]:
     if isinstance(value, bool):
         return text, text.title(), text.upper(), str(int(value))
     return (text, f"{text}.0") if isinstance(value, int) else (text,)
+
+
+def _truths(values: tuple[Value, ...]) -> dict[str, int]:
+    """DuckDB's CSV reader and a boolean column turn Yes and No, or t and f, into true and false."""
+    words = {value.lower(): code for code, value in enumerate(values) if isinstance(value, str) and len(value) < 4}
+    for yes, no in (("yes", "no"), ("t", "f")):
+        if yes in words and no in words:
+            return {"true": words[yes], "false": words[no]}
+    return {}
 
 
 def _read_number(cell: Any) -> float | None:

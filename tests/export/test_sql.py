@@ -149,6 +149,16 @@ def test_a_threshold_that_old_sqlite_misreads():
     assert sqlite3.connect(":memory:").execute(sql, [3.5174261]).fetchall() == [("yes",)]
 
 
+@pytest.mark.parametrize("dialect", ["portable", "duckdb"])
+def test_yes_and_no_that_duckdb_has_read_as_booleans(dialect):
+    path = DATASETS / "buys.csv"
+    model, buys = rulegen.fit(path, algo="c45"), pytest.importorskip("duckdb").connect().read_csv(str(path))
+    assert "BOOLEAN" in map(str, buys.types)
+    expected = list(model.predict(path))
+    assert [row[-1] for row in buys.query("buys", model.export(dialect)).fetchall()] == expected
+    assert list(model.predict(buys.df())) == expected and model.evaluate(buys).accuracy == 1
+
+
 @pytest.mark.parametrize("dialect", ["portable", "sqlite"])
 def test_a_csv_imported_by_the_sqlite_shell(dialect):
     if not shutil.which("sqlite3"):
