@@ -48,7 +48,8 @@ def permutation_importance(model: RuleModel, dataset: "Dataset", repeats: int = 
         answers = predictor.predict(columns, rows).values
         if model.schema.classes:
             return float(np.mean(answers != y))
-        return float(np.mean((answers / unit - y / unit) ** 2) / variance)
+        with np.errstate(over="ignore"):
+            return float(np.mean((answers / unit - y / unit) ** 2) / variance)
 
     columns, rng = dataset.columns, np.random.default_rng(seed)
     intact, drops = loss(columns), np.zeros(len(columns))

@@ -88,8 +88,9 @@ def _baseline(score: Score) -> dict[str, str]:
     if not isinstance(score, Confusion):
         mae = {} if score.baseline_mae is None else {"MAE": amount_words(score.baseline_mae)}
         return {"R²": decimal(0.0), **mae, "RMSE": amount_words(score.baseline_rmse)}
-    present = max(int(np.count_nonzero(score.matrix[:-1].sum(axis=1))), 1)
-    return {"Accuracy": percent(score.baseline), "Balanced accuracy": percent(1 / present), "AUC": decimal(0.5)}
+    present = int(np.count_nonzero(score.matrix[:-1].sum(axis=1)))
+    balanced = 1 / present if present else 0.0
+    return {"Accuracy": percent(score.baseline), "Balanced accuracy": percent(balanced), "AUC": decimal(0.5)}
 
 
 def _confusion_lines(score: Confusion, page: Page) -> list[str]:
