@@ -7,6 +7,7 @@ gives and that is not constant, then `pick`.
 import math
 
 from rulegen.kernels.bits import at, mix
+from rulegen.kernels.chance import boosting_charge, credit, is_doubted
 from rulegen.kernels.cuts import Scope
 from rulegen.kernels.impurity import centre, impurity, mass_of, purity, rounding, to_beat, xlogx
 from rulegen.kernels.jit import inline_step
@@ -31,7 +32,7 @@ from rulegen.kernels.records import (
     rank_in,
     with_words,
 )
-from rulegen.kernels.subsets import best_subset, is_rare
+from rulegen.kernels.subsets import best_subset
 from rulegen.kernels.thresholds import assess_threshold
 
 _REMEMBERED_COLUMNS = 62
@@ -149,17 +150,15 @@ def _assess_categories(
     found, purities = list_levels(settings, search, cells, mean, search.present[node["classes"] - 1])
     levels = search.levels[:found]
     gain = purities - purity(settings, search.present[: node["classes"]], table, known, scope.weight, mean)
-    told_apart = 0
-    for i in range(found if settings.level_charge else 0):
-        told_apart += 1 - int(is_rare(settings, levels, i))
-    charge = settings.level_charge * max(told_apart - 2, 0) * node["squares"] / node["weight"]
-    if gain - charge <= scope.floor:
+    share = credit(settings, node, found, gain) if is_doubted(settings, columns[column]) else 1.0
+    charge = boosting_charge(settings, node, levels)
+    if share == 0 or gain * share - charge <= scope.floor:
         return
 
     # The categories that no row brought here share a last branch.
     rest = int(settings.categories != SUBSETS and found - int(levels[0]["rank"] == 0) < columns[column]["levels"])
     if settings.categories == SUBSETS:
-        limits = Scope(scope.size, scope.weight, scope.least, scope.floor + charge)
+        limits = Scope(scope.size, scope.weight, scope.least, (scope.floor + charge) / share)
         gain, left = best_subset(settings, search, node, cells, levels, limits)
         arity, sizes = 2 if left else 0, 0.0
         if settings.gain_ratio or settings.trace_depth:
@@ -169,7 +168,7 @@ def _assess_categories(
     else:
         arity, gain, sizes = one_branch_each(settings, search, node, cells, levels, scope.least, gain)
     if arity and arity + rest <= most:
-        candidate["state"], candidate["gain"], candidate["split_info"] = FOUND, gain - charge, -sizes
+        candidate["state"], candidate["gain"], candidate["split_info"] = FOUND, gain * share - charge, -sizes
         candidate["arity"], candidate["rest_branch"] = arity + rest, arity if rest else -1
         propose_routes(search.routes[columns[column]["first_route"] :], levels, candidate)
 

@@ -42,11 +42,8 @@ def list_levels(settings: Settings, search: Search, cells: Cells, mean: float, l
 
 @step
 def sort_by_key(order: Array, keys: Array) -> None:
-    """Fills `order` with positions by ascending key. Shell sort: an insertion sort on the usual short lists."""
-    size = len(order)
-    for i in range(size):
-        order[i] = i
-    gap = 1
+    """Sorts the positions in `order` by ascending key. Shell sort: an insertion sort on the usual short lists."""
+    size, gap = len(order), 1
     while gap * 12 < size:
         gap = gap * 9 // 4 + 2
     while gap:

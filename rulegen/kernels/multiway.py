@@ -112,7 +112,7 @@ def _first_groups(settings: Settings, search: Search, present: Array, cells: Cel
             share += weight * (class_in(word) == commonest) / levels[i]["weight"]
             if weight > lead:
                 leader, lead = class_in(word), weight
-        search.keys[i] = share if share else -1.0 - leader
+        search.keys[i], search.order[i] = share if share else -1.0 - leader, i
     sort_by_key(search.order[: len(levels)], search.keys)
     for place in range(len(levels)):
         levels[search.order[place]]["branch"] = place * MOST_BLOCKS // len(levels)

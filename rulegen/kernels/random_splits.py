@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from rulegen.kernels.bits import at, coin, mix
+from rulegen.kernels.chance import credit, is_doubted
 from rulegen.kernels.choose import draw_column, is_remembered, remember_constant
 from rulegen.kernels.impurity import centre, mass_of, purity, rounding, to_beat, xlogx
 from rulegen.kernels.jit import inline_step
@@ -53,8 +54,11 @@ def try_random_cuts(settings: Settings, table: Table, rows: Rows, search: Search
         if high == 0 or (low == high and not gaps):
             remember_constant(settings, node, number)
             continue
+        share = 1.0
         if column["nominal"]:
             _average_levels(settings, search.levels, own, keys)
+            if settings.criterion == SQUARED_ERROR and is_doubted(settings, column):  # Other keys ignore the target.
+                share = _credit_means(settings, search, node, own, keys)
             for i in range(len(keys)):
                 keys[i] = _key(settings, search, node, seed, keys[i])
             low, high, gaps = _extent(keys)
@@ -64,6 +68,7 @@ def try_random_cuts(settings: Settings, table: Table, rows: Rows, search: Search
             cut = low - gaps + ((high - low + gaps) * seed >> 32)
         candidate = search.candidates[at(number)]
         _assess_cut(settings, search, node, own, keys, cut if low <= cut else 0, gaps, candidate)
+        candidate["gain"] *= share
         search.tried[at(tried)], tried = number, tried + 1
         perfect = to_beat(candidate["gain"], rounding(settings, node)) >= node["ceiling"] and not settings.gain_ratio
         if tried == settings.max_features or perfect:
@@ -93,6 +98,17 @@ def _average_levels(settings: Settings, levels: Array, own: Cells, ranks: Array)
         _, weight, value = mass_of(own, own.words[i])
         levels[at(ranks[i])]["weight"] += weight
         levels[at(ranks[i])]["value"] += value
+
+
+@inline_step
+def _credit_means(settings: Settings, search: Search, node: Record, own: Cells, ranks: Array) -> float:
+    """The credit due to the categories that `_average_levels` has summed. Each row stands for its part of one."""
+    mean, levels, between = search.sums[TOTAL, 0] / node["weight"], 0.0, 0.0
+    for i in range(len(ranks)):
+        level, weight = search.levels[at(ranks[i])], mass_of(own, own.words[i])[1]
+        levels += weight / level["weight"]
+        between += weight * (level["value"] / level["weight"] - mean) ** 2
+    return credit(settings, node, int(levels + 0.5), between)
 
 
 @inline_step

@@ -64,6 +64,8 @@ class Settings(NamedTuple):
     """Among many categories, those with fewer rows than this are not told apart."""
     level_charge: float = 0.0
     """What each category beyond two costs a subset split, in units of the gain that noise alone would give it."""
+    doubt: float = 0.0
+    """Unless it is zero, a column with many categories is credited only with the gain that chance does not explain."""
 
 
 COLUMN = np.dtype(

@@ -51,31 +51,41 @@ def best_subset(settings: Settings, search: Search, node: Record, cells: Cells, 
 @inline_step
 def _best_run_by_mean(settings: Settings, search: Search, node: Record, levels: Array, scope: Scope) -> Cut:
     """Each level becomes one word, whose rank is its place by mean, or that of the first level that it ties with."""
-    order, keys, words = search.order[: len(levels)], search.keys, search.reordered[: len(levels)]
+    order, keys = search.order[: _pool_rare_levels(settings, search, levels)], search.keys
     rank, label, known = 0, search.present[node["classes"] - 1], search.sums[KNOWN]
     toward_majority = -1.0 if node["classes"] == 2 and known[label] <= known[search.present[0]] else 1.0
-    _sort_by_mean(settings, levels, toward_majority, keys, order)
+    for i in order:
+        keys[at(i)] = toward_majority * search.levels[at(i)]["value"] / search.levels[at(i)]["weight"]
+    sort_by_key(order, keys)
+    words = search.reordered[: len(order)]
     for place in range(len(order)):
         if not (settings.rare and place and keys[at(order[place])] == keys[at(order[place - 1])]):
             rank = place
         words[place] = rank << RANK_SHIFT | label << INDEX_BITS | order[place]
     cut = best_cut(settings, search, node, Cells(words, search.level_mass, INDEX_MASK, LEVEL_WIDTH), scope)
-    for place in range(len(order) if cut.last >= 0 else 0):
-        levels[at(order[place])]["branch"] = int(place > cut.last)
+    if cut.last >= 0:
+        for place in range(len(order)):
+            search.levels[at(order[place])]["branch"] = int(place > cut.last)
+        for i in range(len(levels) if settings.rare else 0):
+            levels[i]["branch"] = search.levels[len(levels) if is_rare(settings, levels, i) else i]["branch"]
     return cut
 
 
 @inline_step
-def _sort_by_mean(settings: Settings, levels: Array, sign: float, keys: Array, order: Array) -> None:
-    """Rare levels all get the mean of their rows together."""
-    rare_value = rare_weight = 0.0
-    for i in range(len(levels) if settings.rare else 0):
-        rare = coin(is_rare(settings, levels, i))
-        rare_value, rare_weight = rare_value + levels[i]["value"] * rare, rare_weight + levels[i]["weight"] * rare
+def _pool_rare_levels(settings: Settings, search: Search, levels: Array) -> int:
+    """Lists the levels in `search.order`, and returns their number. One more, after the last, stands for the rare."""
+    size, count, weight, value = 0, 0.0, 0.0, 0.0
     for i in range(len(levels)):
-        rare = is_rare(settings, levels, i)
-        keys[i] = sign * (rare_value / rare_weight if rare else levels[i]["value"] / levels[i]["weight"])
-    sort_by_key(order, keys)
+        level, rare = levels[i], coin(is_rare(settings, levels, i))
+        search.order[at(size)], size = i, size + 1 - rare
+        count, weight, value = (
+            count + level["count"] * rare,
+            weight + level["weight"] * rare,
+            value + level["value"] * rare,
+        )
+    pool, search.order[at(size)] = search.levels[len(levels)], len(levels)
+    pool["count"], pool["weight"], pool["value"] = count, weight, value
+    return size + int(count > 0)
 
 
 @inline_step
@@ -138,7 +148,7 @@ def _sort_along(direction: Array, cells: Cells, levels: Array, keys: Array, orde
         keys[at(place)], more = along, coin(i + 1 < levels[at(place)]["stop"])
         place, along = place + 1 - more, along * more
     for i in range(len(levels)):
-        keys[i] /= levels[i]["weight"]
+        keys[i], order[i] = keys[i] / levels[i]["weight"], i
     sort_by_key(order, keys)
 
 

@@ -40,7 +40,8 @@ def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> Rule
         raise RulegenError("--vote is for classification, and the target is a number.")
     random_cuts = options.algo == "extra-trees"
     min_split = float(max(len(dataset) // _SMALLEST_SHARE, 2))
-    base = Settings(random_cuts=random_cuts, max_features=_columns_tried(schema, random_cuts), min_split=min_split)
+    tried = _columns_tried(schema, random_cuts)
+    base = Settings(random_cuts=random_cuts, max_features=tried, min_split=min_split, doubt=1.0)
     training = prepare_training(dataset, options, base, bins=MOST_COUNTED)
     work = count * growing_work(training.table, len(dataset))
     grow.expect(work)

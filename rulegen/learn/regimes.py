@@ -71,25 +71,29 @@ def _split(fitter: LeafFitter, piece: Piece, stumps: Stumps) -> list[Piece] | No
     def sides_of(stump: Stump) -> tuple[Stump, list[Piece]]:
         return stump, [Piece.of(fitter, rows[stump.first]), Piece.of(fitter, rows[~stump.first])]
 
+    def worth(stump: Stump, sides: list[Piece]) -> float:
+        """Each category that a split is free to place gains about one by chance."""
+        return fitter.evidence(piece.loss, _loss(sides), len(rows)) - len(stump.grown.routes)
+
     found = (stumps.by_response(rows, response, weights) for response in _responses(fitter, piece))
     starts = {stump.first.tobytes(): stump for stump in found if stump}
     if not starts:
         return None
-    stump, sides = min(map(sides_of, starts.values()), key=lambda tried: _loss(tried[1]))
+    stump, sides = max(map(sides_of, starts.values()), key=lambda tried: worth(*tried))
     for _ in range(_MOST_ROUNDS):
-        if fitter.evidence(piece.loss, _loss(sides), len(rows)) < _SPLIT_CHARGE / 3:
+        if worth(stump, sides) < _SPLIT_CHARGE / 3:
             return None
         advantage = fitter.losses(sides[1].model, rows) - fitter.losses(sides[0].model, rows)
         moved = stumps.by_response(rows, np.sign(advantage), np.abs(advantage) / (np.abs(advantage).mean() or 1))
         if moved is None or np.array_equal(moved.first, stump.first):
             break
         moved, better = sides_of(moved)
-        gained = fitter.evidence(_loss(sides), _loss(better), len(rows))
+        gained = worth(moved, better) - worth(stump, sides)
         if gained > 0:
             stump, sides = moved, better
         if gained < _SETTLED:
             break
-    if fitter.evidence(piece.loss, _loss(sides), len(rows)) <= _SPLIT_CHARGE:
+    if worth(stump, sides) <= _SPLIT_CHARGE:
         return None
     test, meets = stumps.branch(stump)
     tested, rest = sides if meets[0] == stump.first[0] else sides[::-1]

@@ -9,6 +9,8 @@ from rulegen.learn.options import CLASSIFIERS, Options
 from rulegen.rules.schema import Schema
 
 DEFAULT_CONFIDENCE = 0.25
+DOUBT = 24.0
+"""That of a tree that a person will read. A forest needs less, since its false splits average out."""
 
 _CRITERIA = {"gini": GINI, "entropy": ENTROPY, "gain-ratio": ENTROPY, "squared-error": SQUARED_ERROR}
 
@@ -39,7 +41,8 @@ def tree_settings(
 ) -> Settings:
     """The algorithm's own settings, or `base`, under the user's limits."""
     criterion = criterion_name(options, schema)
-    settings = base or Settings()
+    # A tree whose size the user has chosen is the textbook's, with the highest gain at every node.
+    settings = base or Settings(doubt=DOUBT if pruning_name(options, schema) == "cost-complexity" else 0.0)
     if options.algo in CLASSIFIERS:
         release8 = options.algo == "c45"
         categories = GROUPS if options.group else MULTIWAY

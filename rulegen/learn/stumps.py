@@ -9,6 +9,7 @@ from rulegen.kernels.records import FOUND, INDEX_MASK, SQUARED_ERROR, Growth, Se
 from rulegen.learn.growing import Grower, Sprout
 from rulegen.learn.masses import masses, on_sum_grid
 from rulegen.learn.options import Options
+from rulegen.learn.settings import DOUBT
 from rulegen.learn.shuffling import content_order
 from rulegen.learn.training import prepare_training, weighty_rows
 from rulegen.rules.ast import Test
@@ -31,7 +32,7 @@ class Stumps:
     def __init__(self, dataset: Dataset, options: Options, min_leaf: int) -> None:
         single = Options(options.algo, max_depth=1, min_leaf=min_leaf, criterion=options.criterion, jobs=1)
         self.schema, self.training = dataset.schema, prepare_training(dataset, single)
-        self.settings = self.training.settings._replace(trace_depth=1)
+        self.settings = self.training.settings._replace(trace_depth=1, doubt=DOUBT)
 
     def by_target(self, rows: Array) -> Stump | None:
         return self._grow(self.settings, self.training.table, rows)
