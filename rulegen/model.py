@@ -15,7 +15,7 @@ from rulegen.files import FilePath, write_atomically
 from rulegen.rules.flat import Array
 from rulegen.rules.model import RuleModel
 from rulegen.rules.paths import count_conditions, count_rules
-from rulegen.runtime import Predictor
+from rulegen.runtime import Predictions, Predictor
 from rulegen.runtime.one_row import RowWalker
 from rulegen.warehouse.sources import in_engine, is_lazy_frame
 
@@ -100,12 +100,9 @@ class Model:
 
         A Spark DataFrame or DuckDB relation stays one, and gains a column `prediction`.
         """
-        if type(data) is dict and not reading and (value := self._walker.predict(data)) is not None:
-            return self.classes.take([int(value)]) if len(self.classes) else np.array([value])
         if is_lazy_frame(data):
-            return warehouse.predict(self.ast, data)
-        _, encoded = self._read(data, reading)
-        values = self.predictor.predict(encoded.columns, encoded.rows, jobs).values
+            return self._in_engine(data, reading)
+        values = self._answers(data, jobs, reading).values
         return self.classes.take(values) if len(self.classes) else values
 
     def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Any:
@@ -113,15 +110,12 @@ class Model:
         if not len(self.classes):
             raise RulegenError(f"The model predicts the number {self.target!r}, so it has no probabilities.")
         if is_lazy_frame(data):
-            return warehouse.predict(self.ast, data, proba=True)
-        _, encoded = self._read(data, reading)
-        answers = self.predictor.predict(encoded.columns, encoded.rows, jobs, proba=True)
-        return _frame(answers.probabilities, self._class_index.view(), data)
+            return self._in_engine(data, reading, proba=True)
+        return _frame(self._answers(data, jobs, reading, proba=True).probabilities, self._class_index.view(), data)
 
     def predict_rule(self, data: Any, *, jobs: int | None = None, **reading: Any) -> Array:
         """The id of the rule that decides each row."""
-        _, encoded = self._read(data, reading)
-        rules = self.predictor.predict(encoded.columns, encoded.rows, jobs).rules
+        rules = self._answers(data, jobs, reading).rules
         if rules is None:
             raise RulegenError("No one rule decides in an ensemble; `explain` gives its reasons.")
         return rules
@@ -213,10 +207,21 @@ class Model:
     def _table(self, data: Any, reading: dict[str, Any]) -> Table:
         return read_table(data, data_options(reading) if reading else _PLAIN, self.ast.schema)
 
-    def _read(self, data: Any, reading: dict[str, Any]) -> tuple[Table, Encoded]:
+    def _answers(self, data: Any, jobs: int | None, reading: dict[str, Any], proba: bool = False) -> Predictions:
+        if type(data) is dict and not reading and (answers := self._walker.predict(data, proba)):
+            return answers
+        _, encoded = self._read(data, reading, depth=5)
+        return self.predictor.predict(encoded.columns, encoded.rows, jobs, proba)
+
+    def _in_engine(self, frame: Any, reading: dict[str, Any], proba: bool = False) -> Any:
+        if reading:
+            raise RulegenError(f"A lazy frame is predicted as it stands, so it takes no option {min(reading)!r}.")
+        return warehouse.predict(self.ast, frame, proba)
+
+    def _read(self, data: Any, reading: dict[str, Any], depth: int = 4) -> tuple[Table, Encoded]:
         table = self._table(data, reading)
         encoded = encode(table, self.ast.schema, self.ast.used)
-        warn((*table.notes, *encoded.notes))
+        warn((*table.notes, *encoded.notes), depth)
         return table, encoded
 
     def _labelled(self, data: Any, reading: dict[str, Any]) -> Dataset:

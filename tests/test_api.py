@@ -48,10 +48,22 @@ def test_saving_and_pickling_keep_the_model(buys, tmp_path):
 def test_batches_and_single_rows_get_the_interpreters_answers(seed):
     ast = random_model(seed)
     model, rows = rulegen.Model(ast), random_rows(ast, 40)
-    expected = [Interpreter(ast).answer(row).prediction for row in rows]
+    answers = list(map(Interpreter(ast).answer, rows))
+    expected = [answer.prediction for answer in answers]
     expected = expected if ast.schema.classes else pytest.approx(expected)
     assert model.predict(rows).tolist() == expected
     assert [model.predict(row)[0] for row in rows] == expected
+    for row, answer in zip(rows, answers, strict=True):
+        if ast.schema.classes:
+            assert tuple(model.predict_proba(row).iloc[0]) == pytest.approx(answer.probabilities)
+        if not ast.is_ensemble:
+            assert model.predict_rule(row).tolist() == [answer.rule]
+
+
+def test_a_lazy_frame_takes_no_reading_options(buys):
+    relation = pytest.importorskip("duckdb").connect().read_csv(str(DATASETS / "buys.csv"))
+    with pytest.raises(rulegen.RulegenError, match="no option 'na'"):
+        buys.predict(relation, na="Youth")
 
 
 @pytest.mark.parametrize("labels", [[0, 1], [False, True], ["a", "b"]])

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rulegen.rules.ast import Scores
+import numpy as np
+
 from rulegen.rules.interpret import leaf_of
 from rulegen.rules.model import RuleModel
 from rulegen.rules.schema import read_cell
+from rulegen.runtime.predictor import Predictions, at_leaves
 
 _MOST_NODES = 20_000
 _MOST_TESTS = 100
@@ -15,11 +17,12 @@ _MOST_TESTS = 100
 
 class RowWalker:
     def __init__(self, model: RuleModel) -> None:
+        self.model = model
         self.features = [model.schema.features[position] for position in model.used]
         self.root = model.root() if _is_quick(model) else None
 
-    def predict(self, row: Mapping[str, Any]) -> int | float | None:
-        """The class's position, or the number. None if the row or the model needs the batch path."""
+    def predict(self, row: Mapping[str, Any], proba: bool) -> Predictions | None:
+        """None if the row or the model needs the batch path."""
         if self.root is None:
             return None
         values = {}
@@ -32,8 +35,7 @@ class RowWalker:
             if not (plain or cell is None or (type(cell) is float and cell != cell)):
                 return None
             values[feature.name] = read_cell(feature, cell)
-        output = leaf_of(self.root, values).output
-        return output.label if isinstance(output, Scores) else output if isinstance(output, float) else None
+        return at_leaves(self.model, np.array([leaf_of(self.root, values).id - 1], np.int32), proba)
 
 
 def _is_quick(model: RuleModel) -> bool:

@@ -53,10 +53,7 @@ class Predictor:
         if table.formulas:
             totals = formula_values(table.formulas, leaves, model.schema, columns)
             return replace(linked(model, totals, 1, proba), rules=leaves + 1)
-        if not model.schema.classes:
-            return Predictions(table.scores[leaves, 0], rules=leaves + 1)
-        probabilities = _probabilities(model, table.scores[leaves]) if proba else None
-        return Predictions(table.labels[leaves], probabilities, leaves + 1)
+        return at_leaves(model, leaves, proba)
 
     def leaves(self, columns: Sequence[Array], rows: int, member: int = 0, jobs: int | None = None) -> Array:
         """The position of the leaf that each row reaches in one member."""
@@ -98,6 +95,15 @@ class Predictor:
 
         thread_map(run_blocks, (range(0, rows, block)[thread::threads] for thread in range(threads)), threads)
         return leaves, totals
+
+
+def at_leaves(model: RuleModel, leaves: Array, proba: bool) -> Predictions:
+    """The answers for rows that reach these leaves of a lone tree without formulas."""
+    table = model.members[0].leaves
+    if not model.schema.classes:
+        return Predictions(table.scores[leaves, 0], rules=leaves + 1)
+    probabilities = _probabilities(model, table.scores[leaves]) if proba else None
+    return Predictions(table.labels[leaves], probabilities, leaves + 1)
 
 
 def linked(model: RuleModel, totals: Array, members: Array | int, proba: bool) -> Predictions:
