@@ -15,7 +15,7 @@ MEMBER = np.dtype([(name, "i8") for name in ("entry", "length", "scores", "width
 GAP_LOWEST, GAP_HIGHEST, ONE_HOT, CODE = range(4)
 """How a slot turns a cell into an integer key."""
 
-BLOCK_BITS = 14
+BLOCK_BITS = 15
 BLOCK = 1 << BLOCK_BITS
 """Rows that go down a tree together."""
 _CROWD = 12

@@ -71,7 +71,7 @@ class Predictor:
         kernel = run.sized(steps)
         threads = min(thread_count(jobs), 1 + steps // _STEPS_PER_THREAD)
         # Equal blocks, as many for each thread, and smaller ones if a block's keys would be too many for the cache.
-        largest = max(min(BLOCK if model.is_ensemble else BLOCK // 4, _BLOCK_CELLS // (len(program.slots) + 1)), 256)
+        largest = max(min(BLOCK if model.is_ensemble else BLOCK // 8, _BLOCK_CELLS // (len(program.slots) + 1)), 256)
         block = -(-rows // (-(-rows // (largest * threads)) * threads)) if rows else 1
 
         def run_blocks(starts: range) -> None:
