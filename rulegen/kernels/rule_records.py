@@ -95,6 +95,10 @@ class RuleList(NamedTuple):
         """The class that the list gives each row."""
         return np.asarray(self.totals[:, :-1].argmax(axis=1)[self.owner])
 
+    def values(self) -> Array:
+        """In regression, the number that the list gives each row."""
+        return np.asarray(self.answers[self.owner, 1] / -2)
+
 
 class Draft(NamedTuple):
     """Work space for a rule that is not in the list yet. Its conditions are in a free slot."""

@@ -78,6 +78,6 @@ def _useful_teacher(
     teacher, classes = Teacher(dataset, binnings, target, options), len(dataset.schema.classes)
     if not teacher.knows_something():
         return None
-    if classes and teacher.is_outdone(Search(pool, classes, options).best_list(rounds=_TRIAL_ROUNDS)[0]):
+    if teacher.is_outdone(Search(pool, classes, options).best_list(rounds=_TRIAL_ROUNDS)[0]):
         return None
     return teacher

@@ -25,7 +25,7 @@ _CLASS_POWER = 0.2
 """Errors that scatter over many classes offer less to a spurious rule, which can name only one."""
 _HIDDEN_ERRORS = 0.4
 """Each condition hides about this many errors from the training count."""
-_TAUGHT_NATS, _TAUGHT_VARIANCES = 2.0, 8.0
+_TAUGHT_NATS, _TAUGHT_VARIANCES = 2.0, 2.0
 """What it gains in log loss and in squared error once a teacher has smoothed the targets. Else, as log(rows)."""
 _MOST_RANKING, _ROWS_TO_RANK = 4.0, 2000
 _LEAST_PRICE = 1e-6
@@ -55,18 +55,21 @@ class Pricing:
 
     def goal_for(self, rules: RuleList, done: float) -> Goal:
         """The goal for the next round, when this share of the search is done."""
-        slots = rules.in_order()
         hope = max(1 - 2 * done, 0)  # At first the list is poor, and prices set by it would keep it so.
-        size = rules.slots["conditions"][slots].sum() + 1 + _SHORT * hope
+        size = rules.slots["conditions"][rules.in_order()].sum() + 1 + _SHORT * hope
         if self.goal.regression:
-            noise = self._squared_noise(rules, slots) / (1 + _SHORT * hope**2)
+            noise = self._squared_noise(rules) / (1 + _SHORT * hope**2)
         else:
             noise = self._error_noise(rules, size) + self._ranking_noise
         price = (noise + self.brevity / (size + _SHORT)) * self.scale
         return self.goal._replace(price=float(min(max(price, _LEAST_PRICE), 1e100)))
 
-    def _squared_noise(self, rules: RuleList, slots: Array) -> float:
-        variance = (rules.slots["loss"][slots].sum() - self.pool.least_loss.sum()) / self.pool.real
+    def _squared_noise(self, rules: RuleList) -> float:
+        """From the real rows' errors. For normal ones both measures are the variance; heavy tails offer chance more."""
+        weights, values = self.pool.masses[: self.pool.real].T
+        means = rules.values()[: self.pool.real]
+        errors = _real_weights(self.pool, regression=True) * (values / np.where(weights > 0, weights, 1) - means) ** 2
+        variance = max(errors.mean(), math.sqrt(np.mean(errors**2) / 3))
         return float(variance * (_TAUGHT_VARIANCES if self.taught else 3 * math.log(self.pool.real)))
 
     def _error_noise(self, rules: RuleList, size: float) -> float:
@@ -97,7 +100,7 @@ def _ranking(totals: Array, rows: int) -> float:
     return float(min(max(odds - 1, 0) / 4 + (rows / _ROWS_TO_RANK if len(totals) == 2 else 0), _MOST_RANKING))
 
 
-def _real_weights(pool: Pool) -> Array:
+def _real_weights(pool: Pool, regression: bool = False) -> Array:
     """As they were before a teacher's rows took their share."""
-    weights = pool.masses[: pool.real, 0]
-    return np.asarray(weights * (pool.masses.sum() / weights.sum()))
+    weights, total = pool.masses[: pool.real, 0], (pool.masses[:, 0] if regression else pool.masses).sum()
+    return np.asarray(weights * (total / weights.sum()))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.rule_records import RuleList
+from rulegen.learn.boost import learn_boost
 from rulegen.learn.forest import learn_forest, out_of_bag
 from rulegen.learn.masses import on_sum_grid
 from rulegen.learn.options import Options
@@ -21,12 +22,14 @@ _TREES = 30
 _USUAL_ROWS, _FEWEST_COPIES, _MOST_COPIES = 8000, 3, 40
 """How many rows are made up, and how many of them may come from one real row."""
 _SWAPPED = 0.25
-_SHARE = 0.75
-"""The made-up rows' share of all weight."""
+_SHARE, _REGRESSION_SHARE = 0.75, 0.95
+"""The made-up rows' share of all weight. One real number can mislead by far more than one label."""
 _ROWS_PER_CLASS, _MOST_TAUGHT, _MOST_SCORES = 4000, 25_000, 1_000_000
 _SIGMAS, _CAUTION = 1.5, 4.0
 """In standard deviations: how far a teacher must beat chance, and how far a list's training errors flatter it."""
 _A_TIE = 0.003
+_FOREST_EXCESS = 1.5
+"""On noisy numbers a forest's error may be this many times that of boosting, which is what would teach."""
 _MOST_COLUMNS = 100
 _SCREENING_ROWS = 5000
 _SHARPNESS = 1.4
@@ -50,9 +53,10 @@ def needs_teacher(dataset: Dataset) -> bool:
 
 
 class Teacher:
-    """Two kinds of forest, which make fewer mistakes together than either does alone.
+    """For classes, two kinds of forest, which make fewer mistakes together than either does alone.
 
-    The first shows whether a teacher is of any use, so the second is grown only once examples are asked for.
+    For numbers, boosting, since a forest would pass on the noise in them. Either way one forest first shows whether a
+    teacher is of any use, and the rest is grown only once examples are asked for.
     """
 
     def __init__(self, dataset: Dataset, binnings: list[Binning], target: Target, options: Options) -> None:
@@ -73,7 +77,8 @@ class Teacher:
         sources = [np.where(random.random(len(base)) < _SWAPPED, donor, base) for _ in dataset.columns]
         answers = self._answers(list(map(np.take, self.binned.columns, sources)), len(base))
 
-        weights = weights_of(dataset)[base] * (_SHARE / copies)
+        share = _REGRESSION_SHARE if target.regression else _SHARE
+        weights = weights_of(dataset)[base] * (share / copies)
         kinds, masses = (
             target.of_values(answers, weights) if target.regression else _likeliest(answers, weights, target)
         )
@@ -81,7 +86,7 @@ class Teacher:
         return Examples(
             tuple(np.append(column, column[source]) for column, source in zip(dataset.columns, sources, strict=True)),
             np.concatenate([np.pad(real.kinds, spare), kinds]),
-            on_sum_grid(np.concatenate([np.pad(real.masses * (1 - _SHARE), spare), masses])),
+            on_sum_grid(np.concatenate([np.pad(real.masses * (1 - share), spare), masses])),
             rows,
         )
 
@@ -97,21 +102,28 @@ class Teacher:
         return bool(agreement.sum() > _SIGMAS * np.linalg.norm(agreement))
 
     def is_outdone(self, rules: RuleList) -> bool:
-        """Whether this list would be right as often as the forest on new rows, by a cautious estimate.
+        """Whether this list would do as well as the forest on new rows, by a cautious estimate.
 
         Forests are poor at a few sharp interactions among idle columns, and then they only hold the list back.
         """
-        errors = np.count_nonzero(rules.labels() != self.dataset.y)
         size = rules.slots["size"][rules.in_order()].sum()
         predictions, rows = self._held_out
+        if self.target.regression:  # Not by squares, most of which a list can shed by fitting a few outliers.
+            y = self.binned.y
+            bound = np.abs(rules.values() - y).mean() * (_FOREST_EXCESS + _CAUTION * math.sqrt(size / len(y)))
+            return bool(bound < np.abs(predictions.values - y[rows]).mean())
+        errors = np.count_nonzero(rules.labels() != self.dataset.y)
         bound = errors + _CAUTION * math.sqrt(errors * size) + size
         return bool(bound < np.count_nonzero(predictions.values != self.dataset.y[rows]) + _A_TIE * len(rows))
 
     def _answers(self, columns: list[Array], rows: int) -> Array:
         """Class probabilities, or numbers."""
-        extra_trees = _ensemble(self.binned, "extra-trees", self.options)
-        both = replace(self.forest, members=self.forest.members + extra_trees.members)
-        predictions = Predictor(both).predict(columns, rows, self.options.jobs, proba=bool(both.schema.classes))
+        if self.target.regression:
+            model = learn_boost(self.binned, replace(self.options, algo="boost"), lambda stage, done: None)
+        else:
+            extra_trees = _ensemble(self.binned, "extra-trees", self.options)
+            model = replace(self.forest, members=self.forest.members + extra_trees.members)
+        predictions = Predictor(model).predict(columns, rows, self.options.jobs, proba=not self.target.regression)
         return predictions.values if predictions.probabilities is None else predictions.probabilities
 
 

@@ -188,6 +188,23 @@ def test_regression_finds_steps_and_their_means():
     assert sorted(leaf.output - 1e6 for leaf in leaves(model)) == pytest.approx([0, 20, 50], abs=0.2)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_large_amounts_do_not_each_get_a_rule(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(20_000, 6)), columns=list("abcdef"))
+    table["y"] = (rng.random(20_000) < np.where(table.a > 1, 0.6, 0.1)) * rng.lognormal(sigma=0.8, size=20_000)
+    model, test = fit(table[:3000]), table[3000:]
+    errors, least = model.predict(test) - test.y, test.y.groupby(test.a > 1).transform("mean") - test.y
+    assert model.n_conditions <= 10 and np.mean(errors**2) < 1.04 * np.mean(least**2)
+
+
+def test_a_few_rows_of_numbers_show_an_interaction():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(2, size=(60, 5)), columns=list("abcde"))
+    table["y"] = 10.0 * (table.a ^ table.b) + rng.normal(size=60)
+    assert {columns_of(condition)[0] for condition in conditions(fit(table))} == {"a", "b"}
+
+
 def test_the_dial_trades_length_for_fit():
     table = random_table(1, 1500, 3)
     models = [fit(table, simplicity=simplicity) for simplicity in (6, 1, 0.3)]
