@@ -39,8 +39,7 @@ def learn_forest(dataset: Dataset, options: Options, progress: Progress) -> Rule
     if options.vote and not schema.classes:
         raise RulegenError("--vote is for classification, and the target is a number.")
     random_cuts = options.algo == "extra-trees"
-    min_split = float(max(len(dataset) // _SMALLEST_SHARE, 2))
-    tried = _columns_tried(schema, random_cuts)
+    tried, min_split = _columns_tried(schema, random_cuts), _least_split(dataset, random_cuts)
     base = Settings(random_cuts=random_cuts, max_features=tried, min_split=min_split, doubt=1.0)
     training = prepare_training(dataset, options, base, bins=MOST_COUNTED)
     work = count * growing_work(training.table, len(dataset))
@@ -65,6 +64,12 @@ def _columns_tried(schema: Schema, random_cuts: bool) -> int:
     if schema.classes:
         return math.ceil(math.sqrt(features)) if random_cuts else round(math.sqrt(features))
     return features if random_cuts else math.ceil(features / 2)
+
+
+def _least_split(dataset: Dataset, random_cuts: bool) -> float:
+    """Leaves of one row would hand on all the noise in a number, the more so where every tree has that row."""
+    smoothing = 0 if dataset.schema.classes else min(10 if random_cuts else 5, len(dataset) // 10)
+    return float(max(len(dataset) // _SMALLEST_SHARE, smoothing, 2))
 
 
 def _tasks(count: int, options: Options) -> list[range]:

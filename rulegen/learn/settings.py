@@ -12,6 +12,7 @@ DEFAULT_CONFIDENCE = 0.25
 DOUBT = 24.0
 """That of a tree that a person will read. A forest needs less, since its false splits average out."""
 
+_REGRESSION_LEAF = 5
 _CRITERIA = {"gini": GINI, "entropy": ENTROPY, "gain-ratio": ENTROPY, "squared-error": SQUARED_ERROR}
 
 
@@ -37,12 +38,11 @@ def pruning_name(options: Options, schema: Schema) -> str:
 
 
 def tree_settings(
-    options: Options, schema: Schema, width: int, scaling: Scaling, base: Settings | None = None
+    options: Options, schema: Schema, rows: int, width: int, scaling: Scaling, base: Settings | None = None
 ) -> Settings:
     """The algorithm's own settings, or `base`, under the user's limits."""
     criterion = criterion_name(options, schema)
-    # A tree whose size the user has chosen is the textbook's, with the highest gain at every node.
-    settings = base or Settings(doubt=DOUBT if pruning_name(options, schema) == "cost-complexity" else 0.0)
+    settings = base or (_cautious(schema, rows) if pruning_name(options, schema) == "cost-complexity" else Settings())
     if options.algo in CLASSIFIERS:
         release8 = options.algo == "c45"
         categories = GROUPS if options.group else MULTIWAY
@@ -53,6 +53,14 @@ def tree_settings(
         classes=max(len(schema.classes), 1),
         width=width,
     )
+
+
+def _cautious(schema: Schema, rows: int) -> Settings:
+    """Cost-complexity keeps the splits that most lower the training loss, so those that fit noise must not be made.
+
+    In regression they include those that set an outlier apart.
+    """
+    return Settings(doubt=DOUBT, min_leaf=1.0 if schema.classes else float(min(max(rows // 40, 1), _REGRESSION_LEAF)))
 
 
 def limited(settings: Settings, options: Options, features: int, exponent: int) -> Settings:

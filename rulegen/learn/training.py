@@ -52,7 +52,7 @@ def prepare_training(
     scaling = Scaling() if schema.classes else Scaling.of(dataset.y)
     target = None if schema.classes else scaling.scaled(dataset.y)
     mass = masses(len(dataset), weights, target)
-    settings = tree_settings(options, schema, mass.shape[1], scaling, base)
+    settings = tree_settings(options, schema, len(dataset), mass.shape[1], scaling, base)
     ranked = rank_table(dataset, options.jobs, bins, histograms=not settings.random_cuts)
     if settings.random_cuts:
         ranked.lists[0].sort()  # By class.

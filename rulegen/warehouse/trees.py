@@ -40,7 +40,7 @@ class Nursery:
     def __init__(self, survey: Survey, ranking: Ranking, ranked: str, masses: Masses, options: Options) -> None:
         self.survey, self.ranking, self.masses, self.options = survey, ranking, masses, options
         schema = survey.schema
-        settings = tree_settings(options, schema, 1 + len(masses.values), masses.scaling)
+        settings = tree_settings(options, schema, masses.rows, 1 + len(masses.values), masses.scaling)
         columns = describe_columns(schema, ranking.levels, masses.rows)
         self.soil = Soil(settings, columns, Layout(ranking.levels, settings.classes), masses.grid, options.seed)
         self.counter = Counter(survey.source.engine, ranked, masses, self.soil.layout)
@@ -114,7 +114,7 @@ def nursery_for(survey: Survey, options: Options, validating: bool, progress: Pr
     """Ranks the rows in the engine for the length of the block."""
     engine = survey.source.engine
     tickets = validating or pruning_name(options, survey.schema) == "cost-complexity"
-    tree_settings(options, survey.schema, 1, Scaling())  # Refuses a wrong option before the long work.
+    tree_settings(options, survey.schema, 0, 1, Scaling())  # Refuses a wrong option before the long work.
     names = doubtful_columns(survey)
     while True:
         progress("Ranking", 0.0)

@@ -138,3 +138,12 @@ def test_extra_trees_are_cart_where_each_column_has_one_cut(classes, criterion, 
         for more in ({"algo": "extra-trees", "trees": 1}, {"algo": "cart", "prune": "none"})
     )
     assert random.n_rules > 4 and sorted(rule.rows for rule in random.rules) == sorted(rule.rows for rule in best.rules)
+
+
+@pytest.mark.parametrize("algo", ["forest", "extra-trees"])
+def test_forests_smooth_a_noisy_number(algo):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(6000), "z": rng.integers(3, size=6000)})
+    table["y"] = table.x + rng.normal(size=6000)
+    smooth, full = (rulegen.fit(table[:1000], algo=algo, **size) for size in ({}, {"min_split": 2}))
+    assert score(smooth, table[1000:]) > score(full, table[1000:]) + 0.02

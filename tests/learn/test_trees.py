@@ -240,3 +240,12 @@ def test_a_tree_thousands_of_levels_deep():
 def test_bad_options_are_named(options, message):
     with pytest.raises(RulegenError, match=message):
         rulegen.fit(DATASETS / "buys.csv", **options)
+
+
+@pytest.mark.parametrize("algo", ["cart", "oblique", "linear-tree"])
+def test_a_pair_of_outliers_gets_no_rule_of_its_own(algo):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=1000), "z": rng.normal(size=1000)})
+    table["y"] = (table.x > 0) + rng.normal(size=1000) + 100 * (table.z.rank() > 998)
+    assert min(rule.rows for rule in rulegen.fit(table, algo=algo).rules) >= 5
+    assert min(rule.rows for rule in rulegen.fit(table, algo="cart", max_depth=1).rules) == 2
