@@ -68,14 +68,14 @@ class Pricing:
         """From the real rows' errors. For normal ones both measures are the variance; heavy tails offer chance more."""
         weights, values = self.pool.masses[: self.pool.real].T
         means = rules.values()[: self.pool.real]
-        errors = _real_weights(self.pool, regression=True) * (values / np.where(weights > 0, weights, 1) - means) ** 2
+        errors = self._real_weights * (values / np.where(weights > 0, weights, 1) - means) ** 2
         variance = max(errors.mean(), math.sqrt(np.mean(errors**2) / 3))
         return float(variance * (_TAUGHT_VARIANCES if self.taught else 3 * math.log(self.pool.real)))
 
     def _error_noise(self, rules: RuleList, size: float) -> float:
         pool, classes = self.pool, rules.answers.shape[1]
         wrong = rules.labels()[: pool.real] != pool.kinds[: pool.real, 0]
-        seen, hidden = (_real_weights(pool)[wrong] ** 2).sum(), (1 + _HIDDEN_ERRORS * size) * min(self._weight, 1) ** 2
+        seen, hidden = (self._real_weights[wrong] ** 2).sum(), (1 + _HIDDEN_ERRORS * size) * min(self._weight, 1) ** 2
         spread = math.sqrt((seen + hidden) / size) / (classes - 1) ** _CLASS_POWER
         return float(spread * (_TAUGHT_NOISE if self.taught else _NOISE))
 
@@ -84,9 +84,16 @@ class Pricing:
         return self.goal.ranking * self._weight * (_TAUGHT_NATS if self.taught else math.log(self.pool.real))
 
     @cached_property
+    def _real_weights(self) -> Array:
+        """As they were before a teacher's rows took their share."""
+        masses = self.pool.masses
+        weights, total = masses[: self.pool.real, 0], (masses[:, 0] if self.goal.regression else masses).sum()
+        return np.asarray(weights * (total / weights.sum()))
+
+    @cached_property
     def _weight(self) -> float:
         """The typical weight of the rows whose class is a surprise. Chance gains grow with it."""
-        weights, labels = _real_weights(self.pool), self.pool.kinds[: self.pool.real, 0]
+        weights, labels = self._real_weights, self.pool.kinds[: self.pool.real, 0]
         surprise = weights * (1 - np.bincount(labels, weights)[labels] / weights.sum()) ** 2
         return float((weights * surprise).sum() / (surprise.sum() or 1))
 
@@ -98,9 +105,3 @@ def _ranking(totals: Array, rows: int) -> float:
     """
     odds = totals.max() / max(totals.sum() - totals.max(), _LEAST_PRICE)
     return float(min(max(odds - 1, 0) / 4 + (rows / _ROWS_TO_RANK if len(totals) == 2 else 0), _MOST_RANKING))
-
-
-def _real_weights(pool: Pool, regression: bool = False) -> Array:
-    """As they were before a teacher's rows took their share."""
-    weights, total = pool.masses[: pool.real, 0], (pool.masses[:, 0] if regression else pool.masses).sum()
-    return np.asarray(weights * (total / weights.sum()))

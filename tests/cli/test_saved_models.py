@@ -154,3 +154,11 @@ def test_what_a_model_cannot_give_is_refused(saved):
     assert "--proba is for classes" in refuse("predict", saved(*MASS), PENGUINS, "--proba")
     assert "ensemble" in refuse("predict", saved(*FOREST), LOANS, "--rule")
     assert "'income'" in refuse("predict", saved(*TWO_DEEP), PENGUINS)
+
+
+def test_no_baseline_scores_on_labels_that_the_model_never_saw(saved, tmp_path):
+    other = tmp_path / "other.csv"
+    other.write_text((DATASETS / "buys.csv").read_text().replace(",Yes\n", ",kept\n").replace(",No\n", ",lost\n"))
+    lines = succeed("evaluate", saved("buys", "--algo", "c45"), other).out.splitlines()
+    (line,) = [line for line in lines if line.startswith("Balanced accuracy")]
+    assert line.split()[-2:] == ["0.0%", "0.0%"]
