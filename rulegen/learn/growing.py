@@ -97,7 +97,9 @@ class Grower:
             elif pause:
                 pause(rows.lists, tree, queue)
         nodes, self.trace, self._last = state["nodes"][0], trace, tree
-        return Growth(tree.nodes[:nodes], tree.totals[:nodes], tree.routes[: state["routes"][0]])
+        grown = Growth(tree.nodes[:nodes], tree.totals[:nodes], tree.routes[: state["routes"][0]])
+        # A view would keep all the room that a small tree did not need.
+        return Growth(*(part.copy() for part in grown)) if 8 * nodes < len(tree.nodes) else grown
 
     def recycle(self) -> None:
         """Lets the next tree overwrite the last, since fresh memory is slow to come by."""
