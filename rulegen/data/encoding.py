@@ -113,8 +113,7 @@ def _target_source(table: Table, schema: Schema) -> tuple[str, Column]:
 
 def _encode(table: Table, name: str, column: Column, feature: Feature, surprises: Surprises) -> Array:
     markers = table.syntax.options.na
-    if markers:
-        feature = replace(feature, missing=(*feature.missing, *markers))
+    feature = feature.with_gaps(markers)
     if feature.kind == "number" and (numbers := _plain_numbers(table, name, column, feature, surprises)) is not None:
         return without_marked(numbers, feature.missing_numbers)
     if len(column) == 1 and table.syntax.in_memory and not feature.style and isinstance(column, list):

@@ -7,7 +7,7 @@ from rulegen.kernels.jit import inline_step
 from rulegen.kernels.records import Array, Record, Settings
 from rulegen.kernels.subsets import is_rare
 
-TRUSTED_LEVELS = 16
+_TRUSTED_LEVELS = 16
 """A column with no more categories than this is taken at its word."""
 _LEAST_RATIO = 1.45
 """Categories must differ this many times as much as by chance to be believed at all."""
@@ -15,7 +15,7 @@ _LEAST_RATIO = 1.45
 
 @inline_step
 def is_doubted(settings: Settings, column: Record) -> bool:
-    return bool(settings.doubt and column["levels"] > TRUSTED_LEVELS)
+    return bool(settings.doubt and column["levels"] > _TRUSTED_LEVELS)
 
 
 @inline_step

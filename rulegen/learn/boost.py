@@ -22,7 +22,7 @@ from rulegen.learn.growing import Grower, Sprout, growing_work
 from rulegen.learn.masses import Scaling
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.ranking import Ranked, rank_table
-from rulegen.learn.settings import limited
+from rulegen.learn.settings import leaf_rows, limited
 from rulegen.learn.shuffling import content_places
 from rulegen.learn.training import weighty_rows
 from rulegen.learn.trees import importance
@@ -94,7 +94,7 @@ class _Booster:
         self.scores[0] = self.base[:, None]
         self.expected = np.empty((len(self.labels), rows))
 
-        defaults = _SETTINGS._replace(min_leaf=float(np.clip(rows // 40, 1, _MIN_LEAF)))
+        defaults = _SETTINGS._replace(min_leaf=leaf_rows(rows, _MIN_LEAF))
         exponent = self.scaling.exponent + math.frexp(self.unit)[1] - 1
         self.settings = limited(defaults, options, len(self.schema.features), exponent)
         self.ranked: Ranked = rank_table(dataset, options.jobs, MOST_COUNTED, classes=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rulegen.data import Dataset, lasting_notes
 from rulegen.errors import RulegenError
-from rulegen.learn.options import Options, Progress
+from rulegen.learn.options import Options, Progress, no_progress
 from rulegen.learn.support import support_of
 from rulegen.rules.model import RuleModel
 from rulegen.runtime import Predictions
@@ -47,7 +47,7 @@ def learn(dataset: Dataset, options: Options, progress: Progress | None = None) 
         raise RulegenError("There are no rows to learn from.")
     module, function = _LEARNERS[options.algo].split(".")
     learner: Learner = getattr(import_module(f"{__package__}.{module}"), function)
-    model = learner(dataset, options, progress or (lambda stage, done: None))
+    model = learner(dataset, options, progress or no_progress)
     return recorded(replace(model, support=support_of(dataset)), options, dataset.notes)
 
 

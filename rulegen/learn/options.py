@@ -147,3 +147,7 @@ def _unmet(name: str, value: Any) -> str | None:
         return None
     accepts, wanted = _RANGES[name]
     return None if _is_number(value) and accepts(value) else wanted
+
+
+def no_progress(stage: str, done: float) -> None:
+    """The `Progress` of work that nobody watches."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.rule_records import GAP, UNNAMED, Pool
-from rulegen.learn.options import Options
+from rulegen.learn.options import Options, no_progress
 from rulegen.learn.rule_examples import Examples
 from rulegen.learn.trees import learn_tree
 from rulegen.rules.flat import Array
@@ -45,7 +45,7 @@ class Binning:
 
 def bin_columns(dataset: Dataset, jobs: int | None) -> list[Binning]:
     schema, columns = dataset.schema, dataset.columns
-    tree = cache(lambda: learn_tree(dataset, Options("cart", max_rules=_TREE_CUTS + 1, jobs=jobs), lambda *_: None))
+    tree = cache(lambda: learn_tree(dataset, Options("cart", max_rules=_TREE_CUTS + 1, jobs=jobs), no_progress))
     counts = {
         position: np.bincount(columns[position] + np.int32(1))[1:]
         for position, feature in enumerate(schema.features)

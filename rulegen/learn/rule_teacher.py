@@ -10,7 +10,7 @@ from rulegen.kernels.rule_records import RuleList
 from rulegen.learn.boost import learn_boost
 from rulegen.learn.forest import learn_forest, out_of_bag
 from rulegen.learn.masses import on_sum_grid
-from rulegen.learn.options import Options
+from rulegen.learn.options import Options, no_progress
 from rulegen.learn.rule_examples import Examples, Target, real_examples, sample, weights_of
 from rulegen.learn.rule_pool import Binning
 from rulegen.rules.flat import Array
@@ -119,7 +119,7 @@ class Teacher:
     def _answers(self, columns: list[Array], rows: int) -> Array:
         """Class probabilities, or numbers."""
         if self.target.regression:
-            model = learn_boost(self.binned, replace(self.options, algo="boost"), lambda stage, done: None)
+            model = learn_boost(self.binned, replace(self.options, algo="boost"), no_progress)
         else:
             extra_trees = _ensemble(self.binned, "extra-trees", self.options)
             model = replace(self.forest, members=self.forest.members + extra_trees.members)
@@ -129,7 +129,7 @@ class Teacher:
 
 def _ensemble(dataset: Dataset, algo: str, options: Options) -> RuleModel:
     settings = Options(algo, trees=_TREES, seed=options.seed, jobs=options.jobs)
-    return learn_forest(dataset, settings, lambda stage, done: None)
+    return learn_forest(dataset, settings, no_progress)
 
 
 def _likeliest(probabilities: Array, weights: Array, target: Target) -> tuple[Array, Array]:

@@ -60,7 +60,12 @@ def _cautious(schema: Schema, rows: int) -> Settings:
 
     In regression they include those that set an outlier apart.
     """
-    return Settings(doubt=DOUBT, min_leaf=1.0 if schema.classes else float(min(max(rows // 40, 1), _REGRESSION_LEAF)))
+    return Settings(doubt=DOUBT, min_leaf=1.0 if schema.classes else leaf_rows(rows, _REGRESSION_LEAF))
+
+
+def leaf_rows(rows: int, usual: int) -> float:
+    """A default for `min_leaf`: the `usual` one, or less on a table too small to afford it."""
+    return float(min(max(rows // 40, 1), usual))
 
 
 def limited(settings: Settings, options: Options, features: int, exponent: int) -> Settings:

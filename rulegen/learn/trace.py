@@ -11,7 +11,7 @@ from rulegen.kernels import records
 from rulegen.kernels.records import Growth, Settings
 from rulegen.learn.growing import Grower
 from rulegen.learn.learners import recorded
-from rulegen.learn.options import Options
+from rulegen.learn.options import Options, no_progress
 from rulegen.learn.settings import criterion_name, pruning_name
 from rulegen.learn.support import support_of
 from rulegen.learn.training import Training, prepare_training
@@ -115,7 +115,7 @@ def trace(dataset: Dataset, options: Options, depth: int | None = None) -> Trace
     grown_leaves, steps = _steps(schema, training, grown, grower.trace)
 
     was_split = grown.nodes["arity"] > 0
-    outcome = prune(training, grown, pruning, options, lambda stage, done: None)
+    outcome = prune(training, grown, pruning, options, no_progress)
     if isinstance(outcome, np.ndarray):
         pruned = [_pruned(schema, verdict, steps) for verdict in outcome if verdict["node"] in steps]
     else:

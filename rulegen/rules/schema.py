@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
@@ -60,6 +60,10 @@ class Feature:
     def missing_numbers(self) -> tuple[float, ...]:
         """The markers in `missing` that are numbers."""
         return tuple(sorted({float(text) for text in self.missing if PLAIN_NUMBER.fullmatch(text)}))
+
+    def with_gaps(self, markers: tuple[str, ...]) -> "Feature":
+        """The feature in which these texts too mean missing."""
+        return replace(self, missing=(*self.missing, *markers)) if markers else self
 
 
 @dataclass(frozen=True)

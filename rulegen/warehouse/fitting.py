@@ -10,7 +10,7 @@ from rulegen.data.table import listed
 from rulegen.errors import RulegenError
 from rulegen.learn import learn
 from rulegen.learn.learners import recorded
-from rulegen.learn.options import CLASSIFIERS, FOLDS, HOLDOUT_ROWS, Options, Progress
+from rulegen.learn.options import CLASSIFIERS, FOLDS, HOLDOUT_ROWS, Options, Progress, no_progress
 from rulegen.rules.ast import Leaf, Scores
 from rulegen.rules.convert import to_tree
 from rulegen.rules.model import RuleModel
@@ -42,7 +42,7 @@ def fit(
     source: Source, reading: DataOptions, learning: Options, cv: int | None = 0, progress: Progress | None = None
 ) -> Fitted:
     """`cv` is the number of folds: 0 for no held-out score, None for what suits the table's size."""
-    progress = progress or (lambda stage, done: None)
+    progress = progress or no_progress
     counted = learning.algo in ALGORITHMS
     size = min(
         TRIAGE_ROWS if counted else SAMPLE_ROWS, max(_MOST_SAMPLED_CELLS // len(source.types), _LEAST_SAMPLED_ROWS)
@@ -57,7 +57,7 @@ def fit(
 def _fit_by_counts(survey: Survey, options: Options, cv: int | None, progress: Progress) -> Fitted:
     with nursery_for(survey, options, cv != 0, progress) as nursery:
         survey, tree, binned = nursery.survey, nursery.tree(progress), nursery.ranking.binned
-        held_out = _validate(survey, cv, lambda *fold: nursery.tree(lambda *_: None, fold), progress)
+        held_out = _validate(survey, cv, lambda *fold: nursery.tree(no_progress, fold), progress)
     sample, engine = survey.sample, survey.source.engine.name
     typed = "" if sample.is_whole else f"; the columns were typed on a sample of {len(sample.table):,}"
     notes = [f"All {sample.rows:,} rows were counted in {engine}{typed}."]

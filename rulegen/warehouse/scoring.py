@@ -1,7 +1,7 @@
 """Runs a model on the rows in an engine, and has the engine add up how it does."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -24,17 +24,13 @@ _STREAMED = "The model is too large to run in {engine}, so the rows were read to
 
 
 def evaluate(source: Source, model: RuleModel) -> Outcomes:
-    model = replace(model, schema=_with_gaps(model.schema, source.header.syntax.options.na))
+    schema, markers = model.schema, source.header.syntax.options.na
+    features = tuple(feature.with_gaps(markers) for feature in schema.features)
+    model = replace(model, schema=replace(schema, features=features, target=schema.target.with_gaps(markers)))
     used = [model.schema.features[position] for position in model.used]
     source = source.plain(model.schema, [*used, model.schema.target])
     outcomes = Scorer(source, model.schema).outcomes({"TRUE": model})
     return replace(outcomes, notes=(*source.header.notes, *outcomes.notes, *surprises(source, model).notes()))
-
-
-def _with_gaps(schema: Schema, markers: Sequence[str]) -> Schema:
-    """The schema in which the user's markers too mean missing."""
-    *features, target = (replace(f, missing=(*f.missing, *markers)) for f in (*schema.features, schema.target))
-    return replace(schema, features=tuple(features), target=target)
 
 
 class Scorer:
