@@ -47,6 +47,8 @@ SLACK = 0.1
 
 # Distillation.
 
+ERRORS_LEFT, ERRORS_MENDED = 0.08, 30
+"""No teacher is trained if a trial list leaves under this share of the errors, and mends this many per condition."""
 TEACHER_TREES = 30
 """The number of trees in each of the teacher's forests."""
 SYNTHETIC_ROWS, FEWEST_COPIES, MOST_COPIES = 8000, 3, 40
@@ -77,7 +79,7 @@ TRIAL_SIGMAS = 3.5
 
 # Order and wording.
 
-ORDER_SIGMAS = 1.5
-"""A list falls unless that costs this many standard errors of its score, or half as many more for a rare class."""
+ORDER_SIGMAS, RARE_ORDER_SIGMAS = 1.5, 2.25
+"""A list falls unless that costs this many standard errors of its score; more for a rare class, which gets quoted."""
 HANDFUL, ROWS_PER_HANDFUL = 5, 600
 """A condition must keep out one row, and one more for every so many in the table, up to a handful."""

@@ -17,7 +17,7 @@ from rulegen.learn.rule_list.clauses import Among, Between, Clause, Rule
 from rulegen.learn.rule_list.distillation import Teacher, useful_columns
 from rulegen.learn.rule_list.examples import Target, counted_rows, weights_of
 from rulegen.learn.rule_list.rule_answers import rule_model
-from rulegen.learn.rule_list.tidying import reworded_rule
+from rulegen.learn.rule_list.tidying import ReachingRows, reworded_rule
 from rulegen.learn.sufficient_statistics import on_sum_grid
 from rulegen.learn.support import with_leaf_support
 from rulegen.notes import Note
@@ -76,7 +76,7 @@ def _alert_rules(dataset: Dataset, target: Target, positive: int, options: Optio
     while kept and not keeps_limits(kept):
         kept.pop()
     ways = np.zeros(len(dataset.columns), np.int8)
-    return [reworded_rule(_merged(rule), dataset, np.arange(len(dataset)), ways) for rule in kept]
+    return [reworded_rule(_merged(rule), ReachingRows(dataset), ways) for rule in kept]
 
 
 def _limits(dataset: Dataset, data: BinnedEvents, options: Options) -> Limits:

@@ -51,6 +51,14 @@ def needs_teacher(dataset: Dataset) -> bool:
     return rows <= min(_ROWS_PER_CLASS * classes, _MOST_DISTILLED, _MOST_SCORES / classes)
 
 
+def is_short_and_nearly_exact(found: Found, dataset: Dataset) -> bool:
+    """Whether a list mends so many errors with each condition, and leaves so few, that a teacher could add nothing."""
+    if not dataset.schema.classes:
+        return False
+    before, after = len(dataset) - np.bincount(dataset.y).max(), np.count_nonzero(found.rules.labels() != dataset.y)
+    return bool(after < tuning.ERRORS_LEFT * before and before - after > tuning.ERRORS_MENDED * (found.size + 1))
+
+
 class Teacher:
     """A blend of an additive model and trees, in the proportion that does best on held-out rows.
 

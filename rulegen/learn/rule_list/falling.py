@@ -24,7 +24,7 @@ def order_costs_more_than_noise(data: BinnedData, falling: Found, free: Found) -
     is_rare = (
         not objective.regression and stats[kinds[:, 0] == falling.objective.positive, 0].sum() < stats[:, 0].sum() / 3
     )
-    sigmas = tuning.ORDER_SIGMAS * (1.5 if is_rare else 1)  # The segments of a rare class are what gets quoted.
+    sigmas = tuning.RARE_ORDER_SIGMAS if is_rare else tuning.ORDER_SIGMAS
 
     def losses(found: Found) -> Array:
         answers = found.rules.answers[found.rules.owner[: data.real, None], kinds]

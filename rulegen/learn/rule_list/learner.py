@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,14 +14,14 @@ from rulegen.learn.options import Options, Progress, no_progress
 from rulegen.learn.positive import positive_class
 from rulegen.learn.rule_list.binned_data import bin_columns, build_binned_data
 from rulegen.learn.rule_list.clauses import Rule, first_match, read_rule
-from rulegen.learn.rule_list.distillation import Teacher, answers_of, needs_teacher, useful_columns
+from rulegen.learn.rule_list.distillation import Teacher, answers_of, is_short_and_nearly_exact, needs_teacher, useful_columns
 from rulegen.learn.rule_list.evidence import held_out_sigmas, is_truth_table, nats_saved
 from rulegen.learn.rule_list.examples import Examples, Target, counted_rows, real_examples, sample
 from rulegen.learn.rule_list.falling import order_costs_more_than_noise
 from rulegen.learn.rule_list.real_support import supported_by_real_rows
 from rulegen.learn.rule_list.rounding import Rounder
 from rulegen.learn.rule_list.rule_answers import rule_model
-from rulegen.learn.rule_list.search import Search
+from rulegen.learn.rule_list.search import Found, Search
 from rulegen.learn.rule_list.tidying import handful, tidied
 from rulegen.learn.steering.requirements import directions
 from rulegen.learn.support import with_leaf_support
@@ -74,15 +75,17 @@ class _Finder:
 
     def rules(self, positive: int | None) -> list[Rule]:
         """Distils a teacher that clearly beats chance. Without one, a list must prove itself."""
-        teacher, sigmas = None, 0.0
+        teacher, trial, sigmas = None, None, 0.0
         if not self.tiny and needs_teacher(self.dataset):
-            teacher = Teacher(self.dataset, self.binnings, self.target, self.options)
-            sigmas = min(teacher.sigmas, self.screening_sigmas)
-        if teacher and sigmas > tuning.STRONG_SIGMAS:
-            if teacher.is_outdone(self.plain.best_list(tuning.TRIAL_ROUNDS)):
-                return self._searched(self.plain, self.real, positive)
+            trial = self.plain.best_list(tuning.TRIAL_ROUNDS)
+            if not is_short_and_nearly_exact(trial, self.dataset):
+                teacher = Teacher(self.dataset, self.binnings, self.target, self.options)
+                sigmas = min(teacher.sigmas, self.screening_sigmas)
+        if teacher and trial and sigmas > tuning.STRONG_SIGMAS:
+            if teacher.is_outdone(trial):
+                return self._searched(self.plain, self.real, positive, trial)
             return self._distilled(teacher, self.options, positive)
-        rules = self._searched(self.plain, self.real, positive)
+        rules = self._searched(self.plain, self.real, positive, trial)
         if rules and (self._shortens_description(rules) or self._holds_on_new_rows()):
             return rules
         if teacher and sigmas > tuning.WEAK_SIGMAS:
@@ -95,15 +98,20 @@ class _Finder:
         data = build_binned_data(schema, self.binnings, examples)
         return self._searched(Search(data, len(schema.classes), options, teacher=teacher.record), examples, positive)
 
-    def _searched(self, search: Search, examples: Examples, positive: int | None) -> list[Rule]:
+    def _searched(
+        self, search: Search, examples: Examples, positive: int | None, trial: Found | None = None
+    ) -> list[Rule]:
         """Unless --order decides, two short searches show whether the list can fall, and the winner's goes on.
 
-        A monotone list always falls: a row that moves a column's way can then only meet an earlier rule.
+        A monotone list always falls: a row that moves a column's way can then only meet an earlier rule. A list that need
+        not fall goes on from the `trial` search, if there was one.
         """
-        start, features = None, self.dataset.schema.features
+        start, features = trial.rules if trial and positive is None else None, self.dataset.schema.features
         if positive is not None and self.options.order is None and not self.options.monotone:
             jobs = 1 if self.tiny else self.options.jobs
-            falling, free = thread_map(lambda kind: search.best_list(tuning.TRIAL_ROUNDS, kind), (positive, None), jobs)
+            kinds = [positive] if trial else [positive, None]
+            falling, *others = thread_map(partial(search.best_list, tuning.TRIAL_ROUNDS), kinds, jobs)
+            free = trial or others[0]
             costly = order_costs_more_than_noise(search.data, falling, free)
             start, positive = (free.rules, None) if costly else (falling.rules, positive)
         found, objective = search.best_list(

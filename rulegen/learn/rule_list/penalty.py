@@ -105,7 +105,8 @@ class PenaltySchedule:
 
     def _error_noise(self, rules: RuleList, size: float) -> float:
         data, classes = self.data, rules.answers.shape[1]
-        errors = self._real_weights**2 @ self._unseen(rules.labels()[: data.real] != data.kinds[: data.real, 0])
+        wrong = self._unseen(rules.labels()[: data.real] != data.kinds[: data.real, 0])
+        errors = (self._real_weights**2 * wrong).sum()
         one_more = min(self._weight, 1) ** 2
         spread = math.sqrt((errors + one_more) / size) / (classes - 1) ** tuning.CLASS_POWER
         return float(spread * (tuning.DISTILLED_NOISE if self.distilled else tuning.NOISE))

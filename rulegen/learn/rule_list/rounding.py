@@ -30,7 +30,7 @@ class Rounder:
     """The loss that a rounder threshold may add."""
 
     def rounded(self, rules: list[Rule]) -> list[Rule]:
-        if not any(isinstance(clause, Between) for rule in rules for clause in rule):
+        if not any(isinstance(clause, Between) and not self._is_round(clause) for rule in rules for clause in rule):
             return rules
         first, second = self._first_two_matches(rules)
         done: list[Rule] = []

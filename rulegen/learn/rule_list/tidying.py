@@ -6,13 +6,14 @@ Everything here is judged on the real training rows, which are all that a reader
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, reduce
 
 import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.rule_list import tuning
-from rulegen.learn.rule_list.clauses import Among, Between, Clause, Rule, meets
+from rulegen.learn.rule_list.clauses import Among, Between, Clause, Rule
 from rulegen.learn.rule_list.falling import made_falling
 from rulegen.rules.schema import Feature
 from rulegen.threads import check_cancelled
@@ -40,40 +41,54 @@ def tidied(rules: list[Rule], dataset: Dataset, least: int, risks: Array | None,
         rules = ordered
 
 
+class ReachingRows:
+    """The rows that reach a rule, as a mask. It remembers which rows pass each clause, which is asked many times."""
+
+    def __init__(self, dataset: Dataset, mask: Array | None = None) -> None:
+        self.dataset, self.mask = dataset, np.ones(len(dataset), bool) if mask is None else mask
+        self._passing = cache(lambda clause: clause.holds(dataset.columns[clause.column]))
+
+    def meeting(self, rule: Rule) -> Array:
+        return reduce(np.logical_and, map(self._passing, rule), self.mask)
+
+    def tested_by(self, rule: Rule, position: int) -> Array:
+        """The values on which one clause decides: those of the rows that meet all the rule's other clauses."""
+        others = self.meeting(rule[:position] + rule[position + 1 :])
+        return self.dataset.columns[rule[position].column].compress(others)
+
+
 def _simplified(rules: list[Rule], dataset: Dataset, least: int, ways: Array) -> list[Rule]:
     """Works from the top down, since a change to one rule moves only rows that reach it."""
-    kept, left = list[Rule](), np.arange(len(dataset))
+    kept, rows, moving = list[Rule](), ReachingRows(dataset), min(least, handful(dataset))
     for rule in rules:
         check_cancelled()
-        if len(meets(rule, dataset.columns, left)) < least:
+        if np.count_nonzero(rows.meeting(rule)) < least:
             continue
-        moving = min(least, handful(dataset))
         # A narrower wording of one condition can leave another idle.
-        rule = reworded_rule(_shortened(rule, dataset, left, moving), dataset, left, ways)
-        rule = _shortened(rule, dataset, left, moving)
-        taken = meets(rule, dataset.columns, left)
-        if len(left) - len(taken) >= least:
-            kept.append(rule)
-            left = np.setdiff1d(left, taken, assume_unique=True)
-        else:  # It becomes the default.
+        rule = _shortened(reworded_rule(_shortened(rule, rows, moving), rows, ways), rows, moving)
+        rows = ReachingRows(dataset, rows.mask & ~rows.meeting(rule))
+        if np.count_nonzero(rows.mask) < least:  # It becomes the default.
             break
+        kept.append(rule)
     return kept
 
 
-def _shortened(rule: Rule, dataset: Dataset, left: Array, least: int) -> Rule:
-    """Drops each condition that keeps out fewer than `least` of the rows `left`, weakest first.
+def _shortened(rule: Rule, rows: ReachingRows, least: int) -> Rule:
+    """Drops each condition that keeps out fewer than `least` of the rows, weakest first.
 
     So goes one that only sets a few outliers of the whole table apart.
     """
-    most = min(len(dataset) // _ROWS_PER_OUTLIER, tuning.HANDFUL)
+    most = min(len(rows.dataset) // _ROWS_PER_OUTLIER, tuning.HANDFUL)
     while True:
         choices = []
         for i, clause in enumerate(rule):
-            column = dataset.columns[clause.column]
-            values = column[meets(rule[:i] + rule[i + 1 :], dataset.columns, left)]
+            column, values = rows.dataset.columns[clause.column], rows.tested_by(rule, i)
+            passes = clause.holds(values)
             for looser in _loosened(clause):
-                moved = np.count_nonzero(looser.holds(values) != clause.holds(values))
-                if moved < least or (moved < most and (looser.holds(column) != clause.holds(column)).sum() < most):
+                moved = np.count_nonzero(looser.holds(values) != passes)
+                if moved < least or (
+                    moved < most and np.count_nonzero(looser.holds(column) != clause.holds(column)) < most
+                ):
                     choices.append((moved, i, looser))
         if not choices:
             return rule
@@ -81,12 +96,11 @@ def _shortened(rule: Rule, dataset: Dataset, left: Array, least: int) -> Rule:
         rule = (*rule[:i], *([] if looser.always_holds else [looser]), *rule[i + 1 :])
 
 
-def reworded_rule(rule: Rule, dataset: Dataset, left: Array, ways: Array) -> Rule:
-    """The plainest rule that takes the same ones among the rows `left`."""
+def reworded_rule(rule: Rule, rows: ReachingRows, ways: Array) -> Rule:
+    """The plainest rule that takes the same ones among these rows."""
     for i, clause in enumerate(rule):
-        seen = dataset.columns[clause.column][meets(rule[:i] + rule[i + 1 :], dataset.columns, left)]
-        clause = _reworded(clause, seen, dataset.schema.features[clause.column], ways[clause.column])
-        rule = (*rule[:i], clause, *rule[i + 1 :])
+        feature = rows.dataset.schema.features[clause.column]
+        rule = (*rule[:i], _reworded(clause, rows.tested_by(rule, i), feature, ways[clause.column]), *rule[i + 1 :])
     return rule
 
 
@@ -105,7 +119,7 @@ def _loosened(clause: Clause) -> Iterator[Clause]:
 def _reworded(clause: Clause, values: Array, feature: Feature, direction: int) -> Clause:
     """The plainest clause that passes the same ones among these values."""
     if isinstance(clause, Between):
-        return replace(clause, or_missing=clause.or_missing and bool(np.isnan(values).any()))
+        return replace(clause, or_missing=False) if clause.or_missing and not np.isnan(values).any() else clause
     clause, seen = replace(clause, or_missing=clause.or_missing and bool((values < 0).any())), np.unique(values)
     seen = seen[seen >= 0]
     passing, failing = seen[clause.holds(seen)], seen[~clause.holds(seen)]
