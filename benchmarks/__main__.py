@@ -10,11 +10,13 @@ from pathlib import Path
 TOPICS = (
     "accuracy",
     "rule_lists",
+    "scorecards",
     "trees",
     "ensembles",
     "explanations",
     "reading",
     "commands",
+    "options",
     "exports",
     "databases",
     "shapes",

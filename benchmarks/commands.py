@@ -83,8 +83,8 @@ def _beside_scikit_learn(data, folder, repeats):
 
 
 def _row(name, command, peer, script, repeats):
-    ours = min(_cost("-m", "rulegen", *command) for _ in range(repeats))
-    theirs = min(_cost("-c", *script) for _ in range(repeats))
+    ours = min(cost("-m", "rulegen", *command) for _ in range(repeats))
+    theirs = min(cost("-c", *script) for _ in range(repeats))
     return {
         "table": "Commands as whole processes",
         "command": name,
@@ -107,7 +107,7 @@ def _every_command(shape, data, folder, *options):
         "report": ("report", model, data, "-o", folder / "report.html"),
         "plot": ("plot", model, "-o", folder / "tree.svg"),
     }
-    costs = {name: _cost("-m", "rulegen", *command) for name, command in commands.items()}
+    costs = {name: cost("-m", "rulegen", *command) for name, command in commands.items()}
     return {
         "table": "Commands by shape, seconds (fit and report cross-validate)",
         "shape": shape,
@@ -116,11 +116,11 @@ def _every_command(shape, data, folder, *options):
     }
 
 
-def _cost(*arguments):
-    """Of one run of Python with these arguments."""
+def cost(*arguments, cwd=None):
+    """The time and peak memory of one run of Python with these arguments."""
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed copy has bytecode, as the peers do.
     command = [sys.executable, "-c", MEASURE, *map(str, arguments)]
-    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment)
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment, cwd=cwd)
     return Cost(*map(float, done.stdout.split()))
 
 

@@ -1,83 +1,61 @@
-"""Rule lists beside the peers: accuracy and size, small budgets, ranking, and speed.
+"""Rule lists beside the peers: wins and losses by table, small budgets, and speed.
 
-`python -m benchmarks.rule_lists CORPUS PEERS.csv` draws docs/images/accuracy.png.
+`python -m benchmarks.rule_lists CORPUS` draws docs/images/accuracy.png.
 """
 
 import sys
-import warnings
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulegen
 from benchmarks import workloads
-from benchmarks.corpus import entries, folds, load
+from benchmarks.corpus import collections, entries_for, folds, load, peer_scores
+from benchmarks.held_out import scores, typical
 from benchmarks.peers import c50_seconds
 from benchmarks.timing import best_time, warm_time
-from rulegen.threads import thread_map
 
-SIMPLICITIES = (2.0, 1.4, 1.0, 0.6)
-RANKED = ("bank-marketing", "telco-churn")
+SIMPLICITIES = (2.0, 1.0, 0.6)
+TIE = 0.5
+"""A difference of fewer points of accuracy than this counts as a tie."""
 
 
 def run(corpus: Path) -> Iterator[dict]:
-    yield from accuracy(corpus)
+    yield from wins(corpus)
     yield from budgets(corpus)
-    yield from ranking(corpus)
     yield from speed(corpus)
 
 
-def accuracy(corpus: Path) -> Iterator[dict]:
-    """`strict` counts a range with two ends twice, as the peers must."""
-    ours, peers = _scores(corpus, "classification"), _peers(corpus.parent / "peers.csv")
-    c50 = peers.loc["c50-rules"].loc[ours.index]
-    lead = 100 * (ours.score - c50.score)
-    table = pd.DataFrame(
-        {
-            "accuracy": 100 * ours.score,
-            "c50-rules": 100 * c50.score,
-            "lead": lead,
-            "conditions": ours.conditions,
-            "strict": ours.strict,
-            "c50 conditions": c50.conditions,
-        }
-    )
-    sizes = table[["conditions", "strict", "c50 conditions"]].apply(_typical)
-    table.loc["all (mean; sizes geometric)"] = table.mean().to_dict() | sizes.to_dict()
-    worst = lead[ours.rows >= 500].idxmin()
-    table.loc[f"worst lead from 500 rows: {worst}"] = table.loc[worst]
-    for name, row in table.round(2).iterrows():
-        yield {"table": "Rule lists: accuracy and size", "data": name, **row}
+def wins(corpus: Path) -> Iterator[dict]:
+    for folder in collections(corpus):
+        ours = scores(folder, "classification", "rules")
+        for peer in "c50-rules", "jrip", "sklearn-forest":
+            lead = 100 * (ours.score - peer_scores(folder).loc[peer].score).dropna()
+            yield {
+                "table": "Rule lists: tables won and lost",
+                "tables": folder.name,
+                "peer": peer,
+                "wins": int((lead >= TIE).sum()),
+                "ties": int((lead.abs() < TIE).sum()),
+                "losses": int((lead <= -TIE).sum()),
+                "worst loss, points": f"{-lead.min():.1f} ({lead.idxmin()})",
+            }
 
 
 def budgets(corpus: Path) -> Iterator[dict]:
     for task, measure in (("classification", "accuracy"), ("regression", "R²")):
         for rules in (5, 10):
-            tree = np.mean([_tree_score(entry, corpus, rules) for entry in _entries(corpus, task)])
+            tree = np.mean([_tree_score(entry, corpus, rules) for entry in entries_for(corpus, task)])
             yield {
                 "table": "Rule lists: --max-rules beside a best-first tree",
                 "mean": measure,
                 "rules or leaves": rules,
-                "rulegen": round(_scores(corpus, task, max_rules=rules).score.mean(), 4),
+                "rulegen": round(scores(corpus, task, "rules", max_rules=rules).score.mean(), 4),
                 "scikit-learn": round(tree, 4),
-            }
-
-
-def ranking(corpus: Path) -> Iterator[dict]:
-    ours = _scores(corpus, "classification")
-    for entry in _entries(corpus, "classification"):
-        if entry["name"] in RANKED:
-            yield {
-                "table": "Rule lists: AUC by default",
-                "data": entry["name"],
-                "rulegen": round(ours.auc[entry["name"]], 4),
-                "rules": ours.rules[entry["name"]],
-                "12-leaf tree": round(_tree_score(entry, corpus, 12, auc=True), 4),
             }
 
 
@@ -94,123 +72,76 @@ def speed(corpus: Path) -> Iterator[dict]:
             "c50-rules": c50,
         }
 
-    tables = {entry["name"]: _table(entry, corpus) for entry in _entries(corpus, "classification")}
-    small = {name: warm_time(partial(_fit, table), 1) for name, table in tables.items() if len(table) <= 1000}
+    tables = {entry["name"]: pd.concat(load(entry, corpus), axis=1) for entry in entries_for(corpus, "classification")}
+    small = {name: warm_time(partial(rulegen.fit, table), 1) for name, table in tables.items() if len(table) <= 1000}
     slowest = max(small, key=small.get)
     yield row(f"slowest up to 1,000 rows: {slowest}", tables[slowest], small[slowest], peer=False)
     for name in ("adult", "letter"):
-        yield row(name, tables[name], warm_time(partial(_fit, tables[name]), 3))
+        yield row(name, tables[name], warm_time(partial(rulegen.fit, tables[name]), 3))
     for workload in (workloads.categorical, workloads.numeric):
         for rows in (10_000, 100_000, 1_000_000):
             table = pd.concat(workload(rows), axis=1)
-            yield row(workload.__name__, table, best_time(partial(_fit, table), 2), peer=rows == 10_000)
+            yield row(workload.__name__, table, best_time(partial(rulegen.fit, table), 2), peer=rows == 10_000)
 
 
-def draw(corpus: Path, peers_file: Path, image: Path) -> None:
-    """Mean accuracy against the typical number of conditions, for the peers and for each setting of the dial."""
+def draw(corpus: Path, image: Path) -> None:
+    """Mean accuracy against the typical number of conditions, with a panel for each collection of tables."""
     from matplotlib.figure import Figure
 
-    dial = {x: _scores(corpus, "classification", simplicity=x) for x in SIMPLICITIES}
-    peers = _peers(peers_file)
-    tables = dial[1.0].index
-    figure = Figure(figsize=(7.2, 4.2), dpi=150, layout="constrained")
-    axes = figure.subplots()
-    blue, grey = "#0b62b8", "#555555"
-    points = {x: (_typical(scores.strict), 100 * scores.score.mean()) for x, scores in dial.items()}
-    axes.plot(*zip(*points.values(), strict=True), "o-", color=blue, markersize=4)
-    axes.plot(*points[1.0], "o", color=blue, markersize=9)
-    for x, point in points.items():
-        name, style = ("rulegen, by default", {"weight": "bold"}) if x == 1 else (f"--simplicity {x:g}", {"size": 8})
-        offset, side = ((-8, 5), "right") if x == 1 else ((7, -7), "left")
-        axes.annotate(name, point, offset, textcoords="offset points", color=blue, ha=side, **style)
-    for peer, name in (("jrip", "RIPPER (Weka)"), ("c50-rules", "C5.0 rules")):
-        scores = peers.loc[peer].loc[tables]
-        point = _typical(scores.conditions), 100 * scores.score.mean()
-        axes.plot(*point, "s", color=grey)
-        axes.annotate(name, point, (8, -3), textcoords="offset points", color=grey)
-    for peer, name in (("lightgbm", "LightGBM, 100 rounds"), ("sklearn-tree", "scikit-learn tree, unpruned")):
-        level = 100 * peers.loc[peer].loc[tables].score.mean()
-        axes.axhline(level, color=grey, linestyle=":", linewidth=1)
-        axes.text(0.99, level + 0.05, name, color=grey, ha="right", transform=axes.get_yaxis_transform())
-    axes.set(xscale="log", xlim=(5, 70), xlabel="Conditions in the model (geometric mean)", ylabel="Mean accuracy, %")
-    axes.set_xticks([5, 10, 20, 40], ["5", "10", "20", "40"])
-    axes.minorticks_off()
-    axes.margins(y=0.1)
-    axes.set_title(f"Held-out accuracy against size, over {len(tables)} public tables", loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
-    image.parent.mkdir(parents=True, exist_ok=True)
+    folders = collections(corpus)
+    figure = Figure(figsize=(4.8 * len(folders), 3.8), dpi=150, layout="constrained")
+    for axes, folder in zip(figure.subplots(ncols=len(folders), squeeze=False)[0], folders, strict=True):
+        _draw_panel(axes, folder)
     figure.savefig(image)
 
 
-def _entries(corpus: Path, task: str) -> list[dict]:
-    return [entry for entry in entries(corpus).values() if entry["task"] == task]
+def _draw_panel(axes, folder: Path) -> None:
+    blue, grey = "#0b62b8", "#555555"
+
+    def point(results, size="strict"):
+        return typical(results[size]), 100 * results.score.mean()
+
+    def label(name, at, offset, colour, **style):
+        axes.annotate(name, at, offset, textcoords="offset points", color=colour, **{"size": 9} | style)
+
+    default = scores(folder, "classification", "rules")
+    dial = {x: scores(folder, "classification", "rules", simplicity=x) if x != 1 else default for x in SIMPLICITIES}
+    axes.plot(*zip(*map(point, dial.values()), strict=True), "o-", color=blue, markersize=4)
+    for x in SIMPLICITIES[0], SIMPLICITIES[-1]:
+        label(f"--simplicity {x:g}", point(dial[x]), (6, -8), blue, size=7)
+    for algo in "rules", "scorecard":
+        axes.plot(*(at := point(scores(folder, "classification", algo))), "o", color=blue, markersize=8)
+        label(algo, at, (-7, 4), blue, ha="right", weight="bold")
+    peers = peer_scores(folder)
+    for peer, name in ("jrip", "RIPPER"), ("c50-rules", "C5.0 rules"):
+        axes.plot(*(at := point(peers.loc[peer].loc[default.index], "conditions")), "s", color=grey)
+        label(name, at, (7, -3), grey)
+    level = 100 * peers.loc["sklearn-forest"].loc[default.index].score.mean()
+    axes.axhline(level, color=grey, linestyle=":", linewidth=1)
+    axes.annotate(
+        "scikit-learn's forest", (0.02, level), (0, 3), axes.get_yaxis_transform(), "offset points", color=grey, size=9
+    )
+    axes.set(xscale="log", xlim=(3, 80), xlabel="Conditions (geometric mean)", ylabel="Mean held-out accuracy, %")
+    axes.set_xticks([5, 10, 20, 40], ["5", "10", "20", "40"])
+    axes.minorticks_off()
+    axes.margins(y=0.12)
+    axes.set_title(f"{len(default)} {folder.name} tables", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
 
 
-def _peers(file: Path) -> pd.DataFrame:
-    return pd.read_csv(file, index_col=["peer", "table"])
-
-
-def _table(entry: dict, corpus: Path) -> pd.DataFrame:
-    return pd.concat(load(entry, corpus), axis=1)
-
-
-def _fit(table: pd.DataFrame, **options) -> rulegen.Model:
-    return rulegen.fit(table, algo="rules", **options)
-
-
-def _typical(sizes: pd.Series) -> float:
-    """The geometric mean, with an empty model counted as one condition."""
-    return float(np.exp(np.log(sizes.clip(lower=1)).mean()))
-
-
-@cache
-def _scores(corpus: Path, task: str, **options) -> pd.DataFrame:
-    """Each table's means over its five folds."""
-    means = {}
-    for entry in _entries(corpus, task):
-        table = _table(entry, corpus)
-        fold = folds(table[entry["target"]], task == "classification")
-        parts = [(table[fold != held], table[fold == held]) for held in range(5)]
-        with warnings.catch_warnings(action="ignore", category=rulegen.DataWarning):
-            results = thread_map(partial(_held_out, task=task, **options), parts, None)
-        means[entry["name"]] = {**pd.DataFrame(results).mean(), "rows": len(table)}
-    return pd.DataFrame.from_dict(means, orient="index")
-
-
-def _held_out(part: tuple[pd.DataFrame, pd.DataFrame], **options) -> dict:
-    train, test = part
-    model = _fit(train, jobs=1, **options)
-    truth, conditions = test[model.target], model.ast.members[0].conditions
-    if model.task == "regression":
-        score = r2_score(truth, model.predict(test))
-    else:
-        truth = [model.ast.schema.target.codes.get(label, -1) for label in truth]
-        score = accuracy_score(truth, pd.Index(model.classes).get_indexer(model.predict(test)))
-    result = {
-        "score": score,
-        "rules": model.n_rules,
-        "conditions": model.n_conditions,
-        "strict": model.n_conditions + np.count_nonzero(np.isfinite(conditions.low) & np.isfinite(conditions.high)),
-    }
-    if model.task == "classification" and len(model.classes) == 2:
-        result["auc"] = roc_auc_score(truth, model.predict_proba(test).iloc[:, 1])
-    return result
-
-
-def _tree_score(entry: dict, corpus: Path, leaves: int, auc: bool = False) -> float:
+def _tree_score(entry: dict, corpus: Path, leaves: int) -> float:
     """scikit-learn's best-first tree, on one-hot columns."""
     features, y = load(entry, corpus)
     classifies = entry["task"] == "classification"
     x = pd.get_dummies(features, dtype=np.float32, sparse=len(entry["categorical"]) == features.shape[1])
     x = x.sparse.to_coo().tocsr() if hasattr(x, "sparse") else x.to_numpy(np.float32)
-    fold, scores = folds(y, classifies), []
+    fold, results = folds(y, classifies), []
     for held in range(5):
         tree = (DecisionTreeClassifier if classifies else DecisionTreeRegressor)(max_leaf_nodes=leaves, random_state=0)
         tree.fit(x[fold != held], y[fold != held])
-        test, truth = x[fold == held], y[fold == held]
-        scores.append(roc_auc_score(truth, tree.predict_proba(test)[:, 1]) if auc else tree.score(test, truth))
-    return float(np.mean(scores))
+        results.append(tree.score(x[fold == held], y[fold == held]))
+    return float(np.mean(results))
 
 
 if __name__ == "__main__":
-    draw(Path(sys.argv[1]), Path(sys.argv[2]), Path(__file__).parents[1] / "docs" / "images" / "accuracy.png")
+    draw(Path(sys.argv[1]), Path(__file__).parents[1] / "docs" / "images" / "accuracy.png")

@@ -9,6 +9,7 @@ from rulegen.data import Dataset, lasting_notes
 from rulegen.data.copies import expanded
 from rulegen.data.digests import column_digests
 from rulegen.errors import RulegenError
+from rulegen.learn.blas_threads import one_blas_thread
 from rulegen.learn.folds import design_effect, suits_out_of_bag
 from rulegen.learn.options import Options, Progress, no_progress
 from rulegen.learn.positive import positive_class
@@ -39,7 +40,8 @@ def learn(dataset: Dataset, options: Options, progress: Progress | None = None) 
     module, function = options.learner.function.rsplit(".", 1)
     learner: Learn = getattr(import_module(f"{__package__}.{module}"), function)
     positive_class(dataset, options)  # Refuses a wrong --positive before the long work.
-    model = learn_steered(learner, expanded(dataset), options, progress or no_progress)
+    with one_blas_thread():
+        model = learn_steered(learner, expanded(dataset), options, progress or no_progress)
     return recorded(with_figures(model, dataset, options), options, dataset.notes)
 
 

@@ -30,6 +30,8 @@ class Learner:
     """Its trees learn from bootstrap samples, so the rows that each left out give a held-out score."""
     in_engine: bool = False
     """It learns from counts that a database computes over every row, and not from a sample."""
+    slow_on: tuple[str, ...] = ()
+    """On very many "columns" or "classes" it is so slow that `compare` runs it only if it is named."""
 
 
 _ANY = frozenset({"seed", "class_weight", "min_leaf", "positive"})
@@ -54,6 +56,7 @@ _ENTRIES = (
         "scorecard.card_learner.learn_scorecard",
         _ANY | {"max_rules", "max_conditions", "simplicity", "cost", "points", "odds", "pdo"} | _STEERING,
         flags=True,
+        slow_on=("classes",),
     ),
     Learner(
         "id3",
@@ -79,13 +82,21 @@ _ENTRIES = (
         in_engine=True,
     ),
     Learner("cart", _SINGLE_TREE, _TREE | _STEERING | {"root"}, traced=True, in_engine=True),
-    Learner("oblique", "linear.oblique.learn_oblique", _TREE),
+    Learner("oblique", "linear.oblique.learn_oblique", _TREE, slow_on=("columns", "classes")),
     Learner(
-        "linear-tree", "linear.linear_tree.learn_linear_tree", _ANY | {"max_depth", "min_split", "max_rules", "prune"}
+        "linear-tree",
+        "linear.linear_tree.learn_linear_tree",
+        _ANY | {"max_depth", "min_split", "max_rules", "prune"},
+        slow_on=("columns", "classes"),
     ),
-    Learner("forest", "ensemble.forest.learn_forest", _FOREST, out_of_bag=True),
-    Learner("extra-trees", "ensemble.forest.learn_forest", _FOREST, random_cuts=True),
-    Learner("boost", "ensemble.boost.learn_boost", _GROWN | _STEERING | {"trees", "learning_rate"}),
+    Learner("forest", "ensemble.forest.learn_forest", _FOREST, out_of_bag=True, slow_on=("classes",)),
+    Learner("extra-trees", "ensemble.forest.learn_forest", _FOREST, random_cuts=True, slow_on=("classes",)),
+    Learner(
+        "boost",
+        "ensemble.boost.learn_boost",
+        _GROWN | _STEERING | {"trees", "learning_rate"},
+        slow_on=("columns", "classes"),
+    ),
 )
 
 LEARNERS = {learner.name: learner for learner in _ENTRIES}

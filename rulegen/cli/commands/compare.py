@@ -14,7 +14,7 @@ from rulegen.learn.options import parse_options
 from rulegen.learn.registry import LEARNERS
 from rulegen.report.render.fit_text import comparison_lines
 from rulegen.report.render.model_text import task_words
-from rulegen.report.scores.comparison import compare
+from rulegen.report.scores.comparison import affordable, compare
 from rulegen.report.scores.scored_rows import rows_to_compare_on
 
 EXAMPLES = """
@@ -48,6 +48,9 @@ def command(
         dataset = prepare(read_table(data, options), options, classify, candidates[0].jobs)
         status.tell(dataset.notes)
         suited = [candidate for candidate in candidates if dataset.schema.classes or candidate.learner.regression]
+        if not algo:
+            suited, left_out = affordable(dataset, suited)
+            status.tell(left_out)
         given = None
         if test is not None:
             rows = rows_to_compare_on(read_table(test, for_test(options), dataset.schema), dataset)

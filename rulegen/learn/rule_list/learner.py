@@ -14,7 +14,13 @@ from rulegen.learn.options import Options, Progress, no_progress
 from rulegen.learn.positive import positive_class
 from rulegen.learn.rule_list.binned_data import bin_columns, build_binned_data
 from rulegen.learn.rule_list.clauses import Rule, first_match, read_rule
-from rulegen.learn.rule_list.distillation import Teacher, answers_of, is_short_and_nearly_exact, needs_teacher, useful_columns
+from rulegen.learn.rule_list.distillation import (
+    Teacher,
+    answers_of,
+    is_short_and_nearly_exact,
+    needs_teacher,
+    useful_columns,
+)
 from rulegen.learn.rule_list.evidence import held_out_sigmas, is_truth_table, nats_saved
 from rulegen.learn.rule_list.examples import Examples, Target, counted_rows, real_examples, sample
 from rulegen.learn.rule_list.falling import order_costs_more_than_noise
@@ -103,8 +109,8 @@ class _Finder:
     ) -> list[Rule]:
         """Unless --order decides, two short searches show whether the list can fall, and the winner's goes on.
 
-        A monotone list always falls: a row that moves a column's way can then only meet an earlier rule. A list that need
-        not fall goes on from the `trial` search, if there was one.
+        A monotone list always falls: a row that moves a column's way can then only meet an earlier rule.
+        `trial` is the short search with a free order, if that has been run already.
         """
         start, features = trial.rules if trial and positive is None else None, self.dataset.schema.features
         if positive is not None and self.options.order is None and not self.options.monotone:

@@ -19,6 +19,9 @@ from rulegen.report.scores.cross_validation import Validation, cross_validate, v
 from rulegen.report.scores.metrics import Z_95
 
 _WARM_UP_ROWS = 2_000
+_VERY_MANY = {"columns": 500, "classes": 100}
+_QUICK_CELLS = 500_000
+"""Up to this many rows times columns, or rows times classes, every algorithm is quick."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,20 @@ class Comparison:
                 for entry in self.entries
             ],
         }
+
+
+def affordable(dataset: Dataset, candidates: Sequence[Options]) -> tuple[list[Options], list[str]]:
+    """Returns the candidates that will finish soon on a table of this shape, and notes that name the others.
+
+    The shape decides, not a clock, so that every machine compares the same algorithms.
+    """
+    kept, notes = list(candidates), []
+    for what, count in ("columns", len(dataset.columns)), ("classes", len(dataset.schema.classes)):
+        slow = [options.algo for options in kept if what in options.learner.slow_on]
+        if slow and count > _VERY_MANY[what] and count * len(dataset) > _QUICK_CELLS:
+            kept = [options for options in kept if options.algo not in slow]
+            notes.append(f"Left out as slow on {count:,} {what}: {', '.join(slow)}. Name any with --algo to run it.")
+    return kept, notes
 
 
 def compare(

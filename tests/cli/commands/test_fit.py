@@ -142,6 +142,15 @@ def test_compare_ranks_the_algorithms_and_picks_one():
     assert f"{result['pick']} is the smallest model within noise" in succeed(*arguments).out
 
 
+def test_compare_names_what_it_leaves_out_of_a_table_of_many_classes(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{row % 7},k{row % 126}\n" for row in range(4200)))
+    result = succeed("compare", tmp_path / "t.csv", "--cv", 2, "--json")
+    assert {entry["algo"] for entry in json.loads(result.out)["algorithms"]} == {"rules", "id3", "c45", "cart"}
+    assert "slow on 126 classes: scorecard, oblique" in result.err
+    named = succeed("compare", tmp_path / "t.csv", "--cv", 2, "--algo", "forest", "--json")
+    assert json.loads(named.out)["best"] == "forest"
+
+
 def test_an_alert_set_prints_each_rules_catch_and_its_held_out_precision(tmp_path):
     loans(2000).to_csv(tmp_path / "loans.csv", index=False)
     printed = str(succeed("fit", tmp_path / "loans.csv", "--budget", 0.2))
