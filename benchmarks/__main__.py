@@ -18,6 +18,7 @@ TOPICS = (
     "commands",
     "options",
     "exports",
+    "imports",
     "databases",
     "shapes",
 )

@@ -15,6 +15,7 @@ from rulegen.importers import lightgbm, sklearn_trees, xgboost
 from rulegen.importers.agreement import check_agreement
 from rulegen.importers.imported_schema import schema_of
 from rulegen.importers.routing import convert
+from rulegen.importers.sklearn_steps import from_pipeline, name_of
 from rulegen.importers.source import Source, refusal
 from rulegen.learn.support import support_of, with_leaf_support
 from rulegen.model import Model, warn
@@ -62,7 +63,9 @@ def import_model(
     return _counted(model, table, encoded)
 
 
-def _read_object(fitted: Any, data: Any) -> Source:
+def _read_object(fitted: Any, data: Any, sparse: str = "") -> Source:
+    if name_of(fitted) == "Pipeline":
+        return from_pipeline(fitted, lambda estimator, sparse: _read_object(estimator, data, sparse))
     library, name = type(fitted).__module__.partition(".")[0], type(fitted).__name__
     if library == "sklearn":
         return sklearn_trees.from_object(fitted)
@@ -70,7 +73,7 @@ def _read_object(fitted: Any, data: Any) -> Source:
         raise refusal(f"a {name}: it is no tree model of LightGBM, XGBoost or scikit-learn")
     if hasattr(fitted, "__sklearn_is_fitted__") and not fitted.__sklearn_is_fitted__():
         raise refusal(f"this {name}: it is not fitted")
-    return lightgbm.from_object(fitted, data) if library == "lightgbm" else xgboost.from_object(fitted)
+    return lightgbm.from_object(fitted, data, sparse) if library == "lightgbm" else xgboost.from_object(fitted, sparse)
 
 
 def _read_file(path: Path, data: Any) -> Source:

@@ -20,10 +20,14 @@ _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NONE_MISSING, _ZERO_MISSING = 0, 1
 
 
-def from_object(fitted: Any, data: Any) -> Source:
+def from_object(fitted: Any, data: Any, sparse: str) -> Source:
     """Reads a Booster or an estimator, up to its best iteration, as its own `predict` does."""
     booster = fitted if hasattr(fitted, "model_to_string") else fitted.booster_
     source = from_text(booster.model_to_string(), data)
+    # Tiny numbers are not flushed in a CSR matrix, unless a node asks whether they are zero.
+    if sparse == "csr" and not any(tree.zero_is_missing for tree in source.trees):
+        inputs = [Input(given.column) if given.categories is None else given for given in source.inputs]
+        source = replace(source, inputs=inputs)
     classes = source.classes if booster is fitted else estimator_classes(fitted, source)
     return replace(source, classes=classes, predict=getattr(fitted, "predict_proba", fitted.predict))
 

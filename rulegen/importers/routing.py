@@ -112,12 +112,18 @@ class _Router:
         name, cuts, imputed = self.features[at].name, self.boundaries[at], self.levels(at).item(-1)
         if node in tree.left_codes:
             raise refusal(f"the column {name!r}: the model reads it both as numbers and as categories")
-        missing = left if (tree.missing_left[node] if math.isnan(imputed) else imputed <= threshold) else right
+        stays_missing = math.isnan(imputed) or (imputed == 0 and node in tree.zero_is_missing)
+        missing = left if (tree.missing_left[node] if stays_missing else imputed <= threshold) else right
         # Each piece of the number line is given by its upper end, with the child that it goes to.
         pieces = [(cuts[threshold], left), (math.inf, right)]
         if node in tree.zero_is_missing:
             below, zero, cut = cuts[_BELOW_ZERO], cuts[0.0], cuts[threshold]
-            pieces = [(min(cut, below), left), (below, right), (zero, missing), *pieces]
+            pieces = [
+                (min(cut, below), left),
+                (below, right),
+                (zero, left if tree.missing_left[node] else right),
+                *pieces,
+            ]
         ranges: list[tuple[float, float, int]] = []
         for high, child in pieces:
             low = ranges[-1][1] if ranges else -math.inf

@@ -1,13 +1,14 @@
 """Folds the steps of a scikit-learn Pipeline into each input's function of its raw column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rulegen.arrays import Array
-from rulegen.importers.source import Input, lookup, refusal
+from rulegen.importers.source import STORED_ZERO, Input, Source, lookup, refusal
 from rulegen.rules.schema import is_null
 
 
@@ -17,7 +18,40 @@ def name_of(step: Any) -> str:
     return kind.__name__ if kind.__module__.startswith("sklearn.") else f"{kind.__module__}.{kind.__name__}"
 
 
-def folded(step: Any, inputs: list[Input]) -> list[Input]:
+def from_pipeline(pipeline: Any, read_estimator: Callable[[Any, str], Source]) -> Source:
+    """Reads a Pipeline. `read_estimator` reads its last step, given the sparse format that reaches it, if any."""
+    steps, last = [], pipeline
+    while name_of(last) == "Pipeline":
+        steps += [step for _, step in last.steps[:-1] if step not in (None, "passthrough")]
+        last = last.steps[-1][1]
+    source = read_estimator(last, "")
+    if not steps:
+        return source
+    # A step that does not know its width is one that `_folded` refuses, or else one that changes nothing.
+    width = getattr(steps[0], "n_features_in_", source.width)
+    outputs = [Input(column) for column in range(width)]
+    for step in steps:
+        outputs = _folded(step, outputs)
+    if len(outputs) != source.width:
+        raise refusal(f"this Pipeline: its steps give {len(outputs):,} columns, and its last takes {source.width:,}")
+    if outputs[0].sparse:
+        source = read_estimator(last, outputs[0].sparse)
+    inputs = [_with_categories(outputs[own.column], own.categories, last).then(*own.steps) for own in source.inputs]
+    names = list(getattr(steps[0], "feature_names_in_", ())) or None
+    predict = pipeline.predict_proba if source.classes else pipeline.predict
+    return replace(source, names=names, width=width, inputs=inputs, predict=predict)
+
+
+def _with_categories(given: Input, categories: Sequence[Any] | None, step: Any) -> Input:
+    """The input of a step that takes these categories. They are the raw column's, unless an earlier step encoded it."""
+    if categories is None or given.categories is not None:
+        return given
+    if not all(isinstance(earlier, _Filling) for earlier in given.steps):
+        raise refusal(f"this {type(step).__name__}: it takes numbers that an earlier step computed for categories")
+    return replace(given, categories=categories)
+
+
+def _folded(step: Any, inputs: list[Input]) -> list[Input]:
     """The inputs that come out of a step, in its order."""
     name = name_of(step)
     if step in (None, "passthrough") or (name == "FunctionTransformer" and step.func is None):
@@ -29,7 +63,7 @@ def folded(step: Any, inputs: list[Input]) -> list[Input]:
 
 def _pipeline(pipeline: Any, inputs: list[Input]) -> list[Input]:
     for _, step in pipeline.steps:
-        inputs = folded(step, inputs)
+        inputs = _folded(step, inputs)
     return inputs
 
 
@@ -39,8 +73,8 @@ def _by_column(transformer: Any, inputs: list[Input]) -> list[Input]:
     outputs = []
     for name, step, _ in transformer.transformers_:
         if step != "drop" and (columns := transformer._transformer_to_input_indices[name]):
-            outputs += folded(step, [inputs[column] for column in columns])
-    return outputs
+            outputs += _folded(step, [inputs[column] for column in columns])
+    return [replace(given, sparse="csr" * transformer.sparse_output_) for given in outputs]
 
 
 def _imputed(imputer: Any, inputs: list[Input]) -> list[Input]:
@@ -49,7 +83,10 @@ def _imputed(imputer: Any, inputs: list[Input]) -> list[Input]:
     # A column that was empty in training has no statistic, and is dropped.
     kept = [at for at, fill in enumerate(imputer.statistics_) if not is_null(fill)]
     fills = imputer.statistics_[kept].astype(getattr(imputer, "_fill_dtype", imputer.statistics_.dtype))
-    outputs = [inputs[at].then(_Filling(fill)) for at, fill in zip(kept, fills.tolist(), strict=True)]
+    fills = fills.tolist()
+    if inputs[0].sparse:
+        inputs, fills = [replace(given, sparse="csc") for given in inputs], [fill or STORED_ZERO for fill in fills]
+    outputs = [inputs[at].then(_Filling(fill)) for at, fill in zip(kept, fills, strict=True)]
     flagged = imputer.indicator_.features_ if imputer.add_indicator else ()
     return outputs + [inputs[at].then(lambda cells: (cells != cells).astype(np.float64)) for at in flagged]
 
@@ -65,10 +102,10 @@ class _Filling:
 
 
 def _scaled(scaler: Any, inputs: list[Input]) -> list[Input]:
-    return [given.then(partial(_scale, scaler, at)) for at, given in enumerate(inputs)]
+    return [given.then(partial(_scale, scaler, at, given.sparse)) for at, given in enumerate(inputs)]
 
 
-def _scale(scaler: Any, at: int, cells: Array) -> Array:
+def _scale(scaler: Any, at: int, sparse: str, cells: Array) -> Array:
     """Does a scaler's own operations in its own order, so that they round alike."""
     numbers, name = cells.astype(np.float64), name_of(scaler)
     if name == "MinMaxScaler":
@@ -79,7 +116,9 @@ def _scale(scaler: Any, at: int, cells: Array) -> Array:
         if getattr(scaler, "with_centering", False):
             numbers = numbers - scaler.center_[at]
         if scaler.scale_ is not None:
-            numbers = numbers / scaler.scale_[at]
+            numbers = numbers * (1 / scaler.scale_[at]) if sparse else numbers / scaler.scale_[at]
+    if sparse:
+        numbers = np.where(numbers == 0, np.sign(cells) * STORED_ZERO, numbers)
     if getattr(scaler, "clip", False):
         numbers = np.clip(numbers, *getattr(scaler, "feature_range", (-1, 1)))
     return numbers
@@ -93,10 +132,8 @@ def encoded(encoder: Any, inputs: list[Input]) -> list[Input]:
         nulls = sum(map(is_null, categories))
         if nulls + any(isinstance(step, _Filling) for step in given.steps) > 1:
             raise refusal(f"this {name_of(encoder)}: it tells None from NaN, and rulegen reads both as missing")
-        if given.categories is None:
-            if not all(isinstance(step, _Filling) for step in given.steps):
-                raise refusal(f"a {name_of(encoder)} of numbers that an earlier step computed")
-            given = Input(given.column, given.steps, categories)
+        given = _with_categories(given, categories, encoder)
+        given = replace(given, sparse="csr" * getattr(encoder, "sparse_output", False))
         infrequent = getattr(encoder, "infrequent_categories_", [None] * len(inputs))[at]
         rare = [] if infrequent is None else infrequent.tolist()
         coding = _ordinal if name_of(encoder) == "OrdinalEncoder" else _one_hot

@@ -1,4 +1,4 @@
-"""Reads scikit-learn's trees, forests and boosters, alone or at the end of a Pipeline."""
+"""Reads scikit-learn's trees, forests and boosters."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,35 +7,25 @@ from typing import Any
 import numpy as np
 
 from rulegen.arrays import Array
-from rulegen.importers.sklearn_steps import encoded, folded, name_of
+from rulegen.importers.sklearn_steps import encoded, name_of
 from rulegen.importers.source import Input, Source, SourceTree, as_float32, refusal
 
 _LOGIT_FACTORS = {"log_loss": 1.0, "exponential": 2.0}
 _REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
 
 
-def from_object(fitted: Any) -> Source:
-    steps, last = [], fitted
-    while name_of(last) == "Pipeline":
-        steps += [step for _, step in last.steps[:-1]]
-        last = last.steps[-1][1]
-    family = name_of(last).removesuffix("Classifier").removesuffix("Regressor")
+def from_object(estimator: Any) -> Source:
+    family = name_of(estimator).removesuffix("Classifier").removesuffix("Regressor")
     if family not in _READERS:
-        raise refusal(f"a {name_of(last)}: it is none of scikit-learn's trees, forests and gradient boosters")
-    if not hasattr(last, "n_features_in_"):
-        raise refusal(f"this {name_of(last)}: it is not fitted")
-    if getattr(last, "n_outputs_", 1) > 1:
-        raise refusal(f"a {name_of(last)} of several targets")
-    first = next(step for step in (*steps, last) if step not in (None, "passthrough"))
-    # A step that does not know its width is one that `folded` refuses, or else one that changes nothing.
-    width = getattr(first, "n_features_in_", last.n_features_in_)
-    inputs = [Input(column) for column in range(width)]
-    for step in steps:
-        inputs = folded(step, inputs)
-    classes = list(getattr(last, "classes_", ()))
-    names = list(getattr(first, "feature_names_in_", ())) or None
-    blank = Source("scikit-learn", names, width, inputs, (), "sum", classes)
-    return replace(_READERS[family](last, blank), predict=fitted.predict_proba if classes else fitted.predict)
+        raise refusal(f"a {name_of(estimator)}: it is none of scikit-learn's trees, forests and gradient boosters")
+    if not hasattr(estimator, "n_features_in_"):
+        raise refusal(f"this {name_of(estimator)}: it is not fitted")
+    if getattr(estimator, "n_outputs_", 1) > 1:
+        raise refusal(f"a {name_of(estimator)} of several targets")
+    width, classes = estimator.n_features_in_, list(getattr(estimator, "classes_", ()))
+    names = list(getattr(estimator, "feature_names_in_", ())) or None
+    blank = Source("scikit-learn", names, width, [Input(column) for column in range(width)], (), "sum", classes)
+    return replace(_READERS[family](estimator, blank), predict=getattr(estimator, "predict_proba", estimator.predict))
 
 
 def _forest(estimator: Any, source: Source) -> Source:

@@ -1,7 +1,7 @@
 """Another library's model in a form common to all of them, which each library's reader produces."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from rulegen.rules.schema import is_null
 
 Transform = Callable[[Array], Array]
 
+STORED_ZERO = 1e-200
+"""Stands for a zero that a sparse matrix stores, unlike those that it leaves out. In float32 it is zero too."""
+
 
 @dataclass(frozen=True, eq=False)
 class Input:
@@ -23,9 +26,11 @@ class Input:
     """The functions that the cells pass through, with NaN for missing. On numbers, none may ever decrease."""
     categories: Sequence[Any] | None = None
     """The column's categories, or None if it holds numbers."""
+    sparse: str = ""
+    """The format, csr or csc, of the sparse matrix in which the number arrives, if it does. That leaves zeros out."""
 
-    def then(self, step: Transform) -> "Input":
-        return Input(self.column, (*self.steps, step), self.categories)
+    def then(self, *steps: Transform) -> "Input":
+        return replace(self, steps=(*self.steps, *steps))
 
     def of(self, cells: Array) -> Array:
         """The number that the trees see for each cell."""

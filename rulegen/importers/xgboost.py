@@ -11,13 +11,22 @@ from typing import Any
 import numpy as np
 
 from rulegen.arrays import Array
-from rulegen.importers.source import Input, Source, SourceTree, as_float32, estimator_classes, lookup, refusal
+from rulegen.importers.source import (
+    STORED_ZERO,
+    Input,
+    Source,
+    SourceTree,
+    as_float32,
+    estimator_classes,
+    lookup,
+    refusal,
+)
 from rulegen.rules.schema import is_null
 
 _REGRESSIONS = ("squarederror", "linear", "squaredlogerror", "pseudohubererror", "absoluteerror", "quantileerror")
 
 
-def from_object(fitted: Any) -> Source:
+def from_object(fitted: Any, sparse: str) -> Source:
     """Reads a Booster or an estimator. As in their own `predict`, only an estimator stops at its best iteration."""
     if not hasattr(fitted, "get_booster"):
         source = _read(json.loads(fitted.save_raw("json"))["learner"], stops_early=False)
@@ -25,6 +34,7 @@ def from_object(fitted: Any) -> Source:
     if not is_null(fitted.missing):
         raise refusal(f"XGBoost's missing={fitted.missing!r}: only NaN can stand for a missing value")
     source = _read(json.loads(fitted.get_booster().save_raw("json"))["learner"], stops_early=True)
+    source = _of_sparse_matrix(source) if sparse else source
     predict = getattr(fitted, "predict_proba", fitted.predict)
     return replace(source, classes=estimator_classes(fitted, source), predict=predict)
 
@@ -33,6 +43,26 @@ def from_text(text: str) -> Source:
     """Reads a file as the kind of object that saved it would."""
     learner = json.loads(text)["learner"]
     return _read(learner, stops_early="scikit_learn" in learner["attributes"])
+
+
+def _of_sparse_matrix(source: Source) -> Source:
+    """The model as it answers a sparse matrix: XGBoost takes each zero that the matrix leaves out for missing."""
+
+    def cast(cells: Array) -> Array:
+        numbers = as_float32(cells)
+        return np.where(numbers == 0, np.sign(cells) * STORED_ZERO, numbers)
+
+    inputs = [
+        Input(given.column, (cast,))
+        if given.categories is None
+        else replace(given, steps=(lambda codes: np.where(codes == 0, np.nan, codes), *given.steps))
+        for given in source.inputs
+    ]
+    trees = [
+        replace(tree, zero_is_missing=frozenset(range(len(tree.left))).difference(tree.left_codes))
+        for tree in source.trees
+    ]
+    return replace(source, inputs=inputs, trees=trees)
 
 
 def _booster_answers(booster: Any, classes: int, data: Any) -> Array:
