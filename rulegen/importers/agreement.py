@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from rulegen.arrays import Array
 from rulegen.data import Encoded, Table
 from rulegen.data.table import one_line
 from rulegen.errors import RulegenError
 from rulegen.importers.source import Source, refusal
+from rulegen.notes import Note
 from rulegen.rules.rule_model import RuleModel
 from rulegen.runtime import Predictor
 
@@ -19,8 +21,11 @@ Each leaf's score is rounded to a millionth, so beyond that the tolerance grows 
 """
 
 
-def check_agreement(model: RuleModel, source: Source, data: Any, table: Table, encoded: Encoded) -> None:
-    """Refuses the import unless every row has the source's label, and its probabilities or number."""
+def check_agreement(model: RuleModel, source: Source, data: Any, table: Table, encoded: Encoded) -> list[Note]:
+    """Refuses the import unless every row has the source's probabilities or number.
+
+    A label can then differ only where two classes tie, which rounding decides in the source too. That gets a note.
+    """
     assert source.predict is not None
     rows = _source_rows(data, table, model)
     try:
@@ -30,20 +35,21 @@ def check_agreement(model: RuleModel, source: Source, data: Any, table: Table, e
     classify = bool(model.schema.classes)
     ours = Predictor(model).predict(encoded.columns, encoded.rows, proba=classify)
     tolerance = TOLERANCE * math.sqrt(max(len(model.members) / TOLERATED_TREES, 1))
-    remedy = ""
     if ours.probabilities is None:
         differs, what = ~(np.abs(ours.values - theirs) <= tolerance * np.abs(theirs).max()), "number"
     else:
         theirs = theirs if theirs.ndim == 2 else np.column_stack([1 - theirs, theirs])
         differs, what = ~(np.abs(ours.probabilities - theirs) <= tolerance).all(axis=1), "probability"
-        if not differs.any():
-            differs, what = ours.values != theirs.argmax(axis=1), "label"
-            remedy = f". Two classes tie there to within {tolerance:.0e}; to accept that, leave such rows out"
     if differs.any():
-        raise refusal(
-            f"this model: the {what} would differ from {source.library}'s on {differs.sum():,} of {len(differs):,} "
-            f"rows, first on row {differs.argmax() + 1:,}{remedy}"
-        )
+        raise refusal(f"this model: the {what} would differ from {source.library}'s on {_rows(differs)}")
+    if not classify or not (tied := ours.values != theirs.argmax(axis=1)).any():
+        return []
+    text = f"Two classes tie, to within {tolerance:.0e}, and {source.library} picks the other on {_rows(tied)}."
+    return [Note("model", text)]
+
+
+def _rows(chosen: Array) -> str:
+    return f"{chosen.sum():,} of {len(chosen):,} rows, first on row {chosen.argmax() + 1:,}"
 
 
 def _source_rows(data: Any, table: Table, model: RuleModel) -> Any:

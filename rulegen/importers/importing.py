@@ -14,7 +14,8 @@ from rulegen.errors import RulegenError
 from rulegen.importers import lightgbm, sklearn_trees, xgboost
 from rulegen.importers.agreement import check_agreement
 from rulegen.importers.imported_schema import schema_of
-from rulegen.importers.routing import convert
+from rulegen.importers.leaf_counts import with_leaf_counts
+from rulegen.importers.members import convert
 from rulegen.importers.sklearn_steps import from_pipeline, name_of
 from rulegen.importers.source import Source, refusal
 from rulegen.learn.support import support_of, with_leaf_support
@@ -23,7 +24,6 @@ from rulegen.notes import Note
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import Feature, Schema
 from rulegen.rules.validate import validate
-from rulegen.runtime import Predictor
 
 
 def from_model(
@@ -49,17 +49,17 @@ def import_model(
     table = None if data is None else _read_data(data, reading, source)
     try:
         model = convert(source, schema_of(source, table, reading.target, classes))
-    except IndexError:
+    except (IndexError, ValueError):
         if not is_file:
             raise
-        raise refusal(f"{os.fspath(fitted)}: it is damaged, and names a node or column that it lacks") from None
+        raise refusal(f"{os.fspath(fitted)}: it is damaged, and its lists differ in length") from None
     validate(model)
     if table is None:
         return model
     encoded = encode(table, model.schema, model.used)
     tell([*table.notes, *encoded.notes])
     if source.predict:
-        check_agreement(model, source, data, table, encoded)
+        tell(check_agreement(model, source, data, table, encoded))
     return _counted(model, table, encoded)
 
 
@@ -118,10 +118,4 @@ def _counted(model: RuleModel, table: Table, encoded: Encoded) -> RuleModel:
         model = replace(model, support=support_of(dataset))
         if not model.is_ensemble:
             return with_leaf_support(model, dataset, None)
-    if not model.is_ensemble:
-        return model
-    predictor, members = Predictor(model), []
-    for number, tree in enumerate(model.members):
-        rows = np.bincount(predictor.leaves(encoded.columns, encoded.rows, number), minlength=tree.n_leaves)
-        members.append(replace(tree, leaves=replace(tree.leaves, rows=rows)))
-    return replace(model, members=tuple(members))
+    return with_leaf_counts(model, encoded.columns, encoded.rows) if model.is_ensemble else model

@@ -25,7 +25,7 @@ def from_object(fitted: Any, data: Any, sparse: str) -> Source:
     booster = fitted if hasattr(fitted, "model_to_string") else fitted.booster_
     source = from_text(booster.model_to_string(), data)
     # Tiny numbers are not flushed in a CSR matrix, unless a node asks whether they are zero.
-    if sparse == "csr" and not any(tree.zero_is_missing for tree in source.trees):
+    if sparse == "csr" and not any(np.any(tree.zero_is_missing) for tree in source.trees):
         inputs = [Input(given.column) if given.categories is None else given for given in source.inputs]
         source = replace(source, inputs=inputs)
     classes = source.classes if booster is fitted else estimator_classes(fitted, source)
@@ -66,27 +66,23 @@ def _tree(fields: dict[str, str], factor: float, only_class: int | None) -> Sour
     if fields.get("is_linear", "0") != "0":
         raise refusal("LightGBM's linear_tree: an ensemble's leaves cannot hold formulas")
 
-    def integers(key: str) -> list[int]:
-        return list(map(int, fields.get(key, "").split()))
+    def numbers(key: str, kind: type = np.int64) -> Array:
+        return np.array(fields.get(key, "").split(), kind)
 
-    values, kinds = list(map(float, fields["leaf_value"].split())), integers("decision_type")
-    thresholds, splits = list(map(float, fields.get("threshold", "").split())), len(kinds)
-    left, right = (
-        [child if child >= 0 else splits + ~child for child in integers(key)] + [-1] * len(values)
-        for key in ("left_child", "right_child")
-    )
-    bounds, words = integers("cat_boundaries"), np.array(integers("cat_threshold"), "<u4")
-    missing_left, left_codes = [], {}
-    for node, (kind, threshold) in enumerate(zip(kinds, thresholds, strict=True)):
-        if kind & _CATEGORICAL:
-            bitset = words[bounds[int(threshold)] : bounds[int(threshold) + 1]]
-            left_codes[node] = np.flatnonzero(np.unpackbits(bitset.view(np.uint8), bitorder="little")).tolist()
-            missing_left.append(False)
-        else:  # Where training saw no missing value, one counts as zero.
-            missing_left.append(threshold >= 0 if kind >> 2 == _NONE_MISSING else bool(kind & _DEFAULT_LEFT))
-    zeros = frozenset(node for node, kind in enumerate(kinds) if kind >> 2 == _ZERO_MISSING and node not in left_codes)
-    outputs = np.array([0.0] * splits + values)[:, None] * factor
-    columns = integers("split_feature")
+    values, kinds, thresholds = numbers("leaf_value", float), numbers("decision_type"), numbers("threshold", float)
+    by_set, bounds, words = (kinds & _CATEGORICAL) > 0, numbers("cat_boundaries"), numbers("cat_threshold", np.uint32)
+    bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
+    left_codes = {}
+    for node in np.flatnonzero(by_set).tolist():
+        at = int(thresholds[node])
+        left_codes[node] = bits[32 * bounds[at] : 32 * bounds[at + 1]].nonzero()[0].tolist()
+    # Where training saw no missing value, one counts as zero.
+    missing_left = ~by_set & np.where(kinds >> 2 == _NONE_MISSING, thresholds >= 0, (kinds & _DEFAULT_LEFT) > 0)
+    children = (np.where(side < 0, len(kinds) + ~side, side) for side in map(numbers, ("left_child", "right_child")))
+    left, right = (np.append(side, np.full(len(values), -1)) for side in children)
+    splits = numbers("split_feature"), thresholds, missing_left, ~by_set & (kinds >> 2 == _ZERO_MISSING)
+    columns, thresholds, missing_left, zeros = (np.append(part, np.zeros(len(values), part.dtype)) for part in splits)
+    outputs = np.append(np.zeros(len(kinds)), values)[:, None] * factor
     return SourceTree(left, right, columns, thresholds, missing_left, outputs, left_codes, zeros, only_class)
 
 

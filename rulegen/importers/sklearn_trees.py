@@ -86,9 +86,8 @@ def _boosted(source: Source, inputs: list[Input], trees: list[SourceTree], start
 
 
 def _tree(tree: Any, outputs: Array, only_class: int | None = None) -> SourceTree:
-    arrays = tree.children_left, tree.children_right, tree.feature, tree.threshold, tree.missing_go_to_left != 0
-    left, right, columns, thresholds, missing_left = (array.tolist() for array in arrays)
-    return SourceTree(left, right, columns, thresholds, missing_left, outputs, only_class=only_class)
+    splits = tree.children_left, tree.children_right, tree.feature, tree.threshold, tree.missing_go_to_left != 0
+    return SourceTree(*splits, outputs, only_class=only_class)
 
 
 def _histogram_tree(predictor: Any, only_class: int | None) -> SourceTree:
@@ -96,11 +95,11 @@ def _histogram_tree(predictor: Any, only_class: int | None) -> SourceTree:
     bits = np.unpackbits(predictor.raw_left_cat_bitsets.astype("<u4").view(np.uint8), axis=1, bitorder="little")
     by_set = np.flatnonzero(nodes["is_categorical"] & (nodes["is_leaf"] == 0)).tolist()
     return SourceTree(
-        np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)).tolist(),
-        nodes["right"].tolist(),
-        nodes["feature_idx"].tolist(),
-        nodes["num_threshold"].tolist(),
-        (nodes["missing_go_to_left"] != 0).tolist(),
+        np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)),
+        nodes["right"],
+        nodes["feature_idx"],
+        nodes["num_threshold"],
+        nodes["missing_go_to_left"] != 0,
         nodes["value"][:, None],
         {node: np.flatnonzero(bits[nodes["bitset_idx"][node]]).tolist() for node in by_set},
         only_class=only_class,

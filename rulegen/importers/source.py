@@ -42,21 +42,21 @@ class Input:
 
 @dataclass(frozen=True, eq=False)
 class SourceTree:
-    """A binary tree as sequences with an entry for each node. Node 0 is the root."""
+    """A binary tree as arrays with an entry for each node. Node 0 is the root."""
 
-    left: Sequence[int]
+    left: Array
     """Each node's left child; negative for a leaf."""
-    right: Sequence[int]
-    input: Sequence[int]
-    threshold: Sequence[float]
+    right: Array
+    input: Array
+    threshold: Array
     """A row goes left if its input is at most this."""
-    missing_left: Sequence[bool]
+    missing_left: Array
     outputs: Array
     """One row a node: its number, its logit, or each class's probability."""
     left_codes: Mapping[int, Sequence[int]] = field(default_factory=dict)
     """For each node that splits by a set and not by its threshold, the values of the input that go left."""
-    zero_is_missing: frozenset[int] = frozenset()
-    """The nodes at which zero goes the way of a missing value."""
+    zero_is_missing: Array | bool = False
+    """Whether zero goes the way of a missing value, at each node or at all of them."""
     only_class: int | None = None
 
 

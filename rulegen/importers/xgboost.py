@@ -58,10 +58,7 @@ def _of_sparse_matrix(source: Source) -> Source:
         else replace(given, steps=(lambda codes: np.where(codes == 0, np.nan, codes), *given.steps))
         for given in source.inputs
     ]
-    trees = [
-        replace(tree, zero_is_missing=frozenset(range(len(tree.left))).difference(tree.left_codes))
-        for tree in source.trees
-    ]
+    trees = [replace(tree, zero_is_missing=True) for tree in source.trees]
     return replace(source, inputs=inputs, trees=trees)
 
 
@@ -112,18 +109,17 @@ def _read(learner: dict[str, Any], stops_early: bool) -> Source:
 def _tree(tree: dict[str, Any], weight: float, only_class: int | None) -> SourceTree:
     if int(tree["tree_param"].get("size_leaf_vector", 1)) > 1:
         raise refusal("XGBoost's multi_strategy 'multi_output_tree'")
-    left, right = list(tree["left_children"]), list(tree["right_children"])
-    missing_left = list(map(bool, tree["default_left"]))
+    left, right, columns = (
+        np.array(tree[key], np.int64) for key in ("left_children", "right_children", "split_indices")
+    )
+    missing_left = np.array(tree["default_left"], bool)
     numbers = np.array(tree["split_conditions"], np.float32)  # A split's threshold, or a leaf's value.
-    left_codes = {}
-    sets = (tree.get(f"categories_{key}", ()) for key in ("nodes", "segments", "sizes"))
-    for node, start, size in zip(*sets, strict=True):
-        # XGBoost sends the listed categories to the right, so the sides change places.
-        left_codes[node] = tree["categories"][start : start + size]
-        left[node], right[node], missing_left[node] = right[node], left[node], not missing_left[node]
-    at_most = np.nextafter(numbers, np.float32(-np.inf)).tolist()  # XGBoost tests with <, in float32.
+    sets = zip(*(tree.get(f"categories_{key}", ()) for key in ("nodes", "segments", "sizes")), strict=True)
+    left_codes = {node: tree["categories"][start : start + size] for node, start, size in sets}
+    at = list(left_codes)  # XGBoost sends the listed categories to the right, so the sides change places.
+    left[at], right[at], missing_left[at] = right[at], left[at], ~missing_left[at]
+    at_most = np.nextafter(numbers, np.float32(-np.inf))  # XGBoost tests with <, in float32.
     outputs = numbers.astype(np.float64)[:, None] * weight
-    columns = tree["split_indices"]
     return SourceTree(left, right, columns, at_most, missing_left, outputs, left_codes, only_class=only_class)
 
 

@@ -33,7 +33,7 @@ def test_data_gives_counts_names_and_whole_thresholds(boosted):
     assert list(model.ast.schema.positions) == list(X)
     for tree, leaves in zip(model.ast.members, source.predict(X, pred_leaf=True).T, strict=True):
         assert sorted(tree.leaves.rows) == sorted(np.bincount(leaves))
-    cuts = np.concatenate([tree.conditions.high[tree.conditions.column == 2] for tree in model.ast.members])
+    cuts = np.concatenate([tree.conditions.low[tree.conditions.column == 2] for tree in model.ast.members])
     assert len(cuts) and not (cuts % 1).any()
     as_floats = rulegen.from_model(source, X.astype({"shop visits": float}))
     assert not as_floats.ast.schema.features[2].whole
@@ -65,11 +65,12 @@ def test_a_source_that_answers_the_data_differently_is_refused():
         rulegen.from_model(source, pd.DataFrame({"plan": ["free ", "pro "]}))
 
 
-def test_a_label_that_rounding_would_change_is_refused():
+def test_a_tie_that_rounding_decides_is_told_and_not_refused():
     X = pd.DataFrame({"visits": [1, 1]})
     source = RandomForestClassifier(2, bootstrap=False).fit(X, [0, 1], sample_weight=[1, 1 + 1e-7])
-    with pytest.raises(rulegen.RulegenError, match=r"the label would differ .* Two classes tie"):
-        rulegen.from_model(source, X)
+    with pytest.warns(rulegen.DataWarning, match="Two classes tie, to within 1e-05, .* on 2 of 2 rows"):
+        model = rulegen.from_model(source, X)
+    assert (model.predict(X) != source.predict(X)).all()
 
 
 def test_categories_match_in_their_own_case_only():
