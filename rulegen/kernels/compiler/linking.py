@@ -2,20 +2,28 @@
 
 By itself numba optimises each function and makes machine code of it, and does so again inside every caller. Here a step
 stops at LLVM's intermediate form, and the kernel takes in its steps as private functions. Each is then compiled once,
-and LLVM may drop the arguments that it does not use: most of the hundred or so numbers in a few tuples of arrays.
+and LLVM may inline it or drop the arguments that it does not use.
 
 The hooks are numba's `pipeline_class` option and the methods of its `CodeLibrary`.
 """
 
+import copy
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from llvmlite import binding as llvm
+from numba import types
+from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.typed_passes import NopythonRewrites
-from numba.core.untyped_passes import InlineClosureLikes
+from numba.core.compiler_machinery import PassManager
+
+from rulegen.kernels.compiler.lowering import ShortLowering
+from rulegen.kernels.compiler.references import by_reference
 
 
 class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -80,13 +88,44 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
         builder.getModulePassManager().run(self._final_module, builder)
 
 
+_NEEDED_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.AnnotateTypes,
+    ShortLowering,
+    typed_passes.NoPythonBackend,
+)
+"""Numba's other passes serve closures, array expressions, `with`, `raise` and freeing memory, which kernels lack."""
+
+
 class _PlainCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
-        """Drops numba's slow passes for closures and whole-array expressions, neither of which kernels use."""
-        (pipeline,) = super().define_pipelines()
-        pipeline.passes = [entry for entry in pipeline.passes if entry[0] not in (InlineClosureLikes, NopythonRewrites)]
+        self.state.typingctx = _remembering(self.state.typingctx)
+        pipeline = PassManager("rulegen")
+        for needed in _NEEDED_PASSES:
+            pipeline.add_pass(needed)
         pipeline.finalize()
         return [pipeline]
+
+
+@cache
+def _remembering(context: Any) -> Any:
+    """A copy of numba's typing context that works out the type of a call, such as `int64 + int64`, only once."""
+    remembered = cache(lambda function, *kinds: context.resolve_function_type(function, kinds, {}))
+
+    def resolve(function: Any, kinds: Any, keywords: Any) -> Any:
+        if keywords or not all(isinstance(kind, types.Type) for kind in kinds):
+            return context.resolve_function_type(function, kinds, keywords)
+        return remembered(function, *kinds)
+
+    faster = copy.copy(context)
+    faster.resolve_function_type = resolve
+    return faster
 
 
 class StepCompiler(_PlainCompiler):
@@ -105,10 +144,23 @@ class KernelCompiler(_PlainCompiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        collecting = gc.isenabled()
-        gc.disable()  # Compiling makes millions of objects that stay alive, and scanning them takes seconds.
-        try:
-            return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
+        given = self.state.args
+        self.state.args = tuple(map(by_reference, given))
+        with _without_garbage_collection():
+            result = super().compile_extra(function)
+        return result._replace(signature=result.signature.replace(args=given))  # Calls are matched by these types.
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Compiling makes millions of objects that stay alive, and scanning them takes seconds."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # This moves them to the oldest generation, which is seldom scanned.
+            gc.freeze()
+            gc.unfreeze()
+        if collecting:
+            gc.enable()
