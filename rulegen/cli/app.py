@@ -25,6 +25,7 @@ COMMANDS = (
     "check",
     "diff",
     "import",
+    "compile",
 )
 """The command names. Each is a module in `commands` with a function `command`, and perhaps EXAMPLES for its help."""
 
@@ -76,7 +77,7 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
     app.callback(epilog=_epilog(EXAMPLES))(_top)
     # Only the command that was asked for is imported, with its libraries.
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-        module = import_module(f"rulegen.cli.commands.{name}{'_model' * (name == 'import')}")
+        module = import_module(f"rulegen.cli.commands.{name}")
         app.command(name, cls=_Command, epilog=_epilog(getattr(module, "EXAMPLES", "")))(module.command)
     return app
 

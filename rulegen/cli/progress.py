@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from rulegen.cli.terminal import note, notes
+from rulegen.kernels.compiler.workers import waiting as compiling
 
 BAR_AFTER = 0.7
 LINE_EVERY = 10.0
@@ -62,12 +63,14 @@ def _draw_bar(status: Status) -> None:
         task, start = bar.add_task(status.stage, total=None), time.monotonic() - BAR_AFTER
         while not status.finished.wait(0.1):
             status.release()
-            bar.tasks[0].total = 1.0 if status.share else None  # `update` cannot go back to an unknown length
-            words = f"{status.stage} ({time.monotonic() - start:.0f} s)"
-            bar.update(task, description=words, completed=status.share, refresh=True)
+            stage, share = ("Compiling kernels", 0.0) if compiling.is_set() else (status.stage, status.share)
+            bar.tasks[0].total = 1.0 if share else None  # `update` cannot go back to an unknown length
+            words = f"{stage} ({time.monotonic() - start:.0f} s)"
+            bar.update(task, description=words, completed=share, refresh=True)
 
 
 def _log_lines(status: Status) -> None:
     while not status.finished.wait(LINE_EVERY):
         status.release()
-        note(f"{status.stage}: {status.share:.0%}" if status.share else f"{status.stage}...")
+        if not compiling.is_set():  # The compiler has printed its own line.
+            note(f"{status.stage}: {status.share:.0%}" if status.share else f"{status.stage}...")

@@ -7,15 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from rulegen.arrays import Array
+from rulegen.kernels.compiler.jit import can_do_without_numba
 from rulegen.kernels.predict.traverse import BLOCK, Program, Work, run
 from rulegen.rules.ast import Linear
 from rulegen.rules.rule_model import SCALE, RuleModel
 from rulegen.runtime.linear_terms import formula_values, term_values
+from rulegen.runtime.numpy_run import run_with_numpy
 from rulegen.runtime.program import compile_model
 from rulegen.threads import check_cancelled, thread_count, thread_map
 
 _MOST_KEYS = 1 << 19
 _STEPS_PER_THREAD = 200_000
+_NUMPY_START, _NUMPY_SPEED_UP = 1000, 40
+"""What NumPy costs in steps of plain Python: this many for a call, and then one for this many of the kernel's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +68,19 @@ class Predictor:
 
     def _run(self, columns: Sequence[Array], rows: int, jobs: int | None) -> tuple[Array, Array]:
         model, (program, inputs) = self.model, self._compiled
-        leaves = np.empty(rows, np.int32)
         totals = np.zeros((rows, max(len(model.schema.classes), 1) if model.is_ensemble else 0))
         if model.base:
             totals[:] = model.base
         steps = rows * (len(model.members) * self._usual_depth + len(inputs))
-        kernel = run.sized(steps)
+
+        def read(source: int | Linear, part: slice, count: int) -> Array:
+            if isinstance(source, int):
+                return columns[source][part]
+            return term_values(source, model.schema, columns, part, count)
+
+        if can_do_without_numba(_NUMPY_START + steps / _NUMPY_SPEED_UP):
+            return run_with_numpy(program, [read(source, slice(rows), rows) for source in inputs], totals), totals
+        kernel, leaves = run.sized(steps), np.empty(rows, np.int32)
         threads = min(thread_count(jobs), 1 + steps // _STEPS_PER_THREAD)
         # Equal blocks, as many for each thread, and smaller ones if a block's keys would be too many for the cache.
         largest = max(min(BLOCK if model.is_ensemble else BLOCK // 8, _MOST_KEYS // (len(program.slots) + 1)), 256)
@@ -87,11 +98,7 @@ class Predictor:
                 check_cancelled()
                 part, count = slice(start, start + block), min(block, rows - start)
                 for values, source in zip(block_inputs, inputs, strict=True):
-                    values[:count] = (
-                        columns[source][part]
-                        if isinstance(source, int)
-                        else term_values(source, model.schema, columns, part, count)
-                    )
+                    values[:count] = read(source, part, count)
                 kernel(program, block_inputs, work, leaves[part], totals[part])
 
         thread_map(run_blocks, (range(0, rows, block)[thread::threads] for thread in range(threads)), threads)

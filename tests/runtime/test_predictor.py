@@ -7,8 +7,13 @@ from rulegen.rules.convert import to_tree
 from rulegen.rules.interpret import Interpreter
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import Feature, Schema
-from rulegen.runtime import Predictor
+from rulegen.runtime import Predictor, predictor
 from tests.random_models import SHAPES, random_model, random_rows
+
+
+@pytest.fixture(autouse=True, params=["numpy", "kernel"])
+def way(request, monkeypatch):
+    monkeypatch.setattr(predictor, "can_do_without_numba", lambda work: request.param == "numpy")
 
 
 def assert_agrees(model, rows, copies=1, jobs=1):

@@ -1,67 +1,110 @@
-"""Keeps compiled kernels on disk, a file for each kernel and signature.
+"""Keeps compiled kernels on disk, a file for each kernel, signature and kind of processor.
 
 It stands in for numba's own cache, which misses edits to the files that a kernel imports, fails for good on a damaged
 file or a full disk, and imports the whole compiler (and SciPy, if present) just to load machine code.
 """
 
-import contextlib
 import hashlib
+import os
 import pickle
+import re
 import sys
+import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 from platformdirs import user_cache_path
 
 from rulegen import kernels
-from rulegen.errors import RulegenError
 from rulegen.files import write_atomically
+from rulegen.kernels.compiler.processors import suitable_targets
 
 _KERNELS = Path(kernels.__file__).parent
+_POLL_SECONDS = 0.02
 
 
-class KernelCache(NullCache):  # type: ignore[misc]
-    announced = False
+def cache_root() -> Path:
+    return Path(numba.config.CACHE_DIR or user_cache_path("rulegen"))
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
-        self.folder = Path(numba.config.CACHE_DIR or user_cache_path("rulegen")) / fingerprint(_KERNELS)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            # Decompressing also checks the file's checksum.
-            payload = zlib.decompress(self._file(sig, target_context).read_bytes())
-        except (OSError, zlib.error):
-            if not KernelCache.announced:
-                KernelCache.announced = True
-                print("rulegen: compiling its kernels; later runs reuse them.", file=sys.stderr)
-            return None
-        return CompileResult._rebuild(target_context, *pickle.loads(payload))
+class CacheEntry:
+    """The place in the cache of one kernel with one signature."""
 
-    def save_overload(self, sig: Any, compiled: Any) -> None:
-        file = self._file(sig, compiled.target_context)
-        with contextlib.suppress(OSError, RulegenError):  # With nowhere to write, each process compiles for itself.
+    def __init__(self, function: Callable[..., Any], signature: Any, context: Any) -> None:
+        path = function.__module__.removeprefix("rulegen.kernels.").split(".")
+        self.context, self.folder = context, cache_root() / fingerprint(_KERNELS, path[0])
+        self.files: list[Path] = []
+        """The files that this machine could run. The first is the one that it would write."""
+        for target in suitable_targets(*context.codegen().magic_tuple()):
+            key = target, sys.implementation.cache_tag, numba.__version__, [str(kind) for kind in signature]
+            digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+            self.files.append(self.folder / f"{path[-1]}.{function.__name__}-{digest}")
+
+    def read(self) -> bytes | None:
+        for file in self.files:
+            with suppress(OSError, zlib.error):
+                return zlib.decompress(file.read_bytes())  # Decompressing also checks the file's checksum.
+        return None
+
+    def load(self) -> Any:
+        """The compiled kernel, or None if the cache has no sound file of it."""
+        payload = self.read()
+        return payload and CompileResult._rebuild(self.context, *pickle.loads(payload))
+
+    def save(self, compiled: Any) -> None:
+        with write_atomically(self.files[0]) as stream:
+            stream.write(zlib.compress(dumps(compiled._reduce()), 1))
+
+    def make_folder(self) -> bool:
+        """Returns whether the entry can be written."""
+        with suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)
-            with write_atomically(file) as stream:
-                stream.write(zlib.compress(dumps(compiled._reduce()), 1))
+        return os.access(self.folder, os.W_OK) and self.folder.is_dir()
 
-    def _file(self, sig: Any, target_context: Any) -> Path:
-        machine = target_context.codegen().magic_tuple(), sys.implementation.cache_tag, numba.__version__
-        key = hashlib.sha256(f"{machine}{[str(kind) for kind in sig]}".encode()).hexdigest()[:16]
-        return self.folder / f"{self.name}-{key}"
+    @contextmanager
+    def claimed(self, patience: float) -> Iterator[bool]:
+        """Takes the entry's lock, so that only one process compiles it. Yields False if another outlasts `patience`.
+
+        The lock is a transaction on an empty SQLite file, which works on every system and ends with its process.
+        Where the folder allows no locks, every process has the claim.
+        """
+        import sqlite3
+
+        deadline = time.monotonic() + patience
+        with ExitStack() as held:
+            while True:
+                busy = False
+                try:
+                    lock = held.enter_context(closing(sqlite3.connect(f"{self.files[0]}.lock", timeout=0)))
+                    lock.execute("PRAGMA journal_mode = OFF")
+                    lock.execute("BEGIN IMMEDIATE")
+                except sqlite3.Error as error:
+                    held.close()
+                    busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() >= deadline:
+                    break
+                time.sleep(_POLL_SECONDS)  # SQLite's own waiting would be deaf to Ctrl-C.
+            yield not busy
 
 
 @cache
-def fingerprint(package: Path) -> str:
-    """A hash of every source file in the package, so that no edit or move can leave stale machine code in use."""
-    digest = hashlib.sha256()
-    for file in sorted(package.rglob("*.py")):
-        digest.update(file.relative_to(package).as_posix().encode() + b"\0" + file.read_bytes() + b"\0")
+def fingerprint(package: Path, subject: str) -> str:
+    """A hash of the source in the package's folder `subject`, and in every folder that it imports, directly or not.
+
+    So no edit or move can leave stale machine code in use.
+    """
+    digest, folders = hashlib.sha256(), [subject]
+    for folder in folders:
+        for file in sorted((package / folder).rglob("*.py")):
+            source = file.read_bytes()
+            digest.update(file.relative_to(package).as_posix().encode() + b"\0" + source + b"\0")
+            imported = {name.decode() for name in re.findall(rb"rulegen\.kernels\.(\w+)", source)}
+            folders += sorted(imported.difference(folders))
     return digest.hexdigest()[:16]

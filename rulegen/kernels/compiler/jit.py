@@ -10,7 +10,7 @@ it counts no references, which would otherwise cost two atomic operations per ar
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -25,6 +25,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _lock = threading.RLock()
 _unregistered: list[Callable[[], None]] = []
 _plain_work = 0
+_precompiling: "Callable[[Kernel[..., Any]], bool] | None" = None
 
 
 def step(function: F) -> F:
@@ -64,6 +65,8 @@ class Kernel(Generic[P, R]):
     def sized(self, work: float) -> Callable[P, R]:
         """The plain or compiled function, whichever suits a job of about `work` steps. Many tiny jobs add up."""
         global _plain_work
+        if _precompiling:
+            return self._precompile_and_run_plain if _precompiling(self) else self.plain
         # Once numba is there, a kernel loads from the cache in milliseconds.
         allowance = TINY // 4 - self._spent if "numba" in sys.modules else min(TINY, _PLAIN_BUDGET - _plain_work)
         if self._compiled is None and work <= allowance:
@@ -80,6 +83,10 @@ class Kernel(Generic[P, R]):
     def compiled(self) -> Callable[P, R]:
         return self._compiled or self._load()
 
+    def _precompile_and_run_plain(self, *arguments: P.args, **keywords: P.kwargs) -> R:
+        cast(Any, self.compiled).precompile(arguments)
+        return self.plain(*arguments, **keywords)
+
     def _load(self) -> Callable[P, R]:
         with _lock:
             if self._compiled is None:
@@ -90,6 +97,21 @@ class Kernel(Generic[P, R]):
 
 
 kernel = Kernel
+
+
+def precompile_when_called(wanted: Callable[[Kernel[..., Any]], bool]) -> None:
+    """From now on every kernel runs as plain Python, and a `wanted` one first puts its machine code in the cache."""
+    global _precompiling
+    _precompiling = wanted
+
+
+def can_do_without_numba(work: float) -> bool:
+    """Whether to spend about `work` steps of plain Python so that numba need not load. Many such jobs add up."""
+    global _plain_work
+    if _precompiling or "numba" in sys.modules or work > min(_PLAIN_BUDGET / 4, _PLAIN_BUDGET - _plain_work):
+        return False
+    _plain_work += int(work)
+    return True
 
 
 def _register(function: F, forceinline: bool) -> F:
@@ -108,13 +130,9 @@ def _step_options(forceinline: bool) -> dict[str, Any]:
     return _OPTIONS | {"forceinline": forceinline, "pipeline_class": StepCompiler}
 
 
-def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
-    import numba
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    from numba import config
 
-    from rulegen.kernels.compiler.cache import KernelCache
-    from rulegen.kernels.compiler.linking import KernelCompiler
+    from rulegen.kernels.compiler.dispatch import KernelDispatcher
 
-    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
-    dispatcher._cache = KernelCache(function)
-    compiled: Callable[P, R] = dispatcher
-    return compiled
+    return function if config.DISABLE_JIT else KernelDispatcher(function, _OPTIONS)

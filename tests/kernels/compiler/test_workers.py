@@ -1,0 +1,69 @@
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from rulegen.kernels.compiler import workers
+
+SCRIPT = """
+import sys
+print("script ran", flush=True)
+from rulegen.kernels.compiler import workers
+with workers.worker([], {}) as process:
+    print(process.pid, flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_worker_compiles_without_the_users_files_and_ends_when_its_parent_is_killed(tmp_path):
+    script, folder = tmp_path / "script.py", tmp_path / "elsewhere"
+    script.write_text(SCRIPT)
+    folder.mkdir()
+    (folder / "numpy.py").write_text("raise SystemExit")
+    environment, pipe = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}, subprocess.PIPE
+    with subprocess.Popen([sys.executable, script], stdin=pipe, stdout=pipe, cwd=folder, env=environment) as parent:
+        _, worker = parent.stdout.readline(), int(parent.stdout.readline())
+        while not list(tmp_path.glob("cache/*/grow.*.lock")):
+            assert is_running(worker)
+            time.sleep(0.05)
+        parent.kill()
+        assert parent.stdout.read() == b""
+    while is_running(worker):
+        time.sleep(0.05)
+    assert [file.suffix for file in tmp_path.glob("cache/*/*")] == [".lock"]
+
+
+def is_running(pid):
+    try:
+        with open(f"/proc/{pid}/stat") as status:
+            return ") Z " not in status.read()
+    except OSError:
+        return False
+
+
+@pytest.fixture
+def started(monkeypatch):
+    processes, popen = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: processes.append(popen(*a, **k)) or processes[-1])
+    return processes
+
+
+def test_fits_at_once_share_their_workers_and_an_interrupt_ends_them(started):
+    with pytest.raises(KeyboardInterrupt), workers.compiling_ahead("c45", 2), workers.compiling_ahead("cart", 2):
+        for most in 1, 1, 2, 2:
+            workers.start_worker(most)
+            assert len(started) == most
+        raise KeyboardInterrupt
+    workers.start_worker(3)
+    assert [process.returncode is not None for process in started] == [True, True]
+
+
+@pytest.mark.parametrize(("threads", "executable"), [(1, sys.executable), (2, "/usr/bin/true"), (2, "/none/python")])
+def test_no_worker_on_one_thread_or_without_a_python(started, threads, executable, monkeypatch):
+    monkeypatch.setattr(sys, "executable", executable)
+    with workers.compiling_ahead("c45", threads):
+        workers.start_worker(1)
+    assert not started
