@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rulegen.data import DataOptions, Dataset, prepare, read_table
 from rulegen.data.copies import expanded
 from rulegen.errors import RulegenError
+from rulegen.kernels.compiler.workers import compiling_ahead
 from rulegen.keywords import FileKeywords
 from rulegen.learn import Learned, learn, learn_with_record
 from rulegen.learn.folds import check_folds, plan_folds
@@ -21,6 +22,7 @@ from rulegen.report.scores.cross_validation import Validation, held_out_score, m
 from rulegen.report.scores.evaluation import evaluate
 from rulegen.report.scores.fit_result import Fitting
 from rulegen.report.scores.scored_rows import scored_rows
+from rulegen.threads import thread_count
 
 if TYPE_CHECKING:
     from rulegen.learn.tree.trace import Trace
@@ -52,10 +54,11 @@ def run_fit(
 ) -> "tuple[Fitting, Trace | None]":
     """Fits in memory or in an engine. `tell` gets the notes on the data as soon as they are known."""
     check_folds(request.cv)
-    if request.test is None:
-        return _fit(request, tell, progress)
-    check_test(request.test, request.reading, request.cv)
-    fitting, working = _fit(replace(request, cv=0), tell, progress)
+    with compiling_ahead(request.learning.algo, thread_count(request.learning.jobs)):
+        if request.test is None:
+            return _fit(request, tell, progress)
+        check_test(request.test, request.reading, request.cv)
+        fitting, working = _fit(replace(request, cv=0), tell, progress)
     progress("Scoring", 0.0)
     return _tested(fitting, request, tell), working
 
