@@ -16,6 +16,7 @@ TOPICS = (
     "explanations",
     "reading",
     "commands",
+    "first_run",
     "options",
     "exports",
     "imports",
