@@ -136,18 +136,34 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         "derived": {column.feature.name: column.derived for column in inputs},
         "functions": functions,
         "check": document.check,
+        "needs_a_field": needs_a_field(model),
         "terms": document.terms,
         "trees": trees,
         "formulas": formulas,
         "totals": list(_totals(model, scoring, trees, document)) if formulas or scoring.ensemble else [],
         "outputs": {output: name(output) for output in ("prediction", "rule", "leaf", "highest", "divisor")},
-        "probabilities": [name(f"probability_{label}") for label in labels],
+        "probabilities": [name(f"probability_{label}") for label in labels if not model.stale],
         "target_field": document.target_field,
         "shares": lambda scores: _shares(scores, model.link),
         "common_markers": _any_of(filter(None, COMMON_MARKERS)),
         "doubtful": _doubtful_categories(_ANY_TEXT),
         "linear_limit": LINEAR_LIMIT,
     }
+
+
+def needs_a_field(model: RuleModel) -> bool:
+    """Whether a record with no field at all is an error, as a sign of wrong names: PMML cannot tell absent from null.
+
+    It is if the model reads several columns, and training never saw one of them missing.
+    """
+
+    def never_missing(profile: object) -> bool:
+        match profile:
+            case {"rows": [*_, 0]}:
+                return True
+        return False
+
+    return len(model.used) > 1 and any(never_missing(model.profile.get(f.name)) for f in model.used_features)
 
 
 class _Document:

@@ -90,7 +90,7 @@ class Member:
 
     @property
     def rules(self) -> list[Rule]:
-        wording, rules = Wording(self.model.schema), []
+        wording, rules = Wording(self.model.schema, exact=True), []
         for path in paths(self.model, self.number - 1):
             leaf, when = path.leaf, wording.rule(path.conditions)
             outcome = self._outcome(leaf.output)
@@ -99,7 +99,7 @@ class Member:
 
     @property
     def lines(self) -> Iterator[Line]:
-        wording = Wording(self.model.schema)
+        wording = Wording(self.model.schema, exact=True)
         stack: list[Line | tuple[int, Node]] = [(0, self.model.root(self.number - 1))]
         while stack:
             entry = stack.pop()
@@ -127,7 +127,7 @@ class Member:
             node = branch.node
             del ancestors[branch.depth :]
             shares = self._shares(node)
-            lines = [*self._title(node, branch.folded), *self._figures(node, shares)]
+            lines = [*self._title(node, branch.folded), *self._figures(node, shares)] or [" "]
             parent = ancestors[-1] if ancestors else None
             boxes.append(Box(number, parent, branch.label, lines, shares, isinstance(node, Leaf), bool(branch.folded)))
             ancestors.append(number)
@@ -172,7 +172,9 @@ class Member:
             figures.append(f"mean {amount_words(support.mean)}")
         if self.model.weighting:
             figures[-1:] = [f"{figure} unweighted" for figure in figures[-1:]]
-        return [] if self.model.stale else [counted(support.rows, "row"), *figures]
+        if not self.model.members[self.number - 1].leaves.rows.any():  # Edited, or imported without data.
+            return figures if shares and not self.model.stale else []
+        return [counted(support.rows, "row"), *figures]
 
 
 def _card_boxes(model: RuleModel) -> list[Box]:

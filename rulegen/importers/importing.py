@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from rulegen.importers.leaf_counts import with_leaf_counts
 from rulegen.importers.members import convert
 from rulegen.importers.sklearn_steps import from_pipeline, name_of
 from rulegen.importers.source import Source, refusal
-from rulegen.learn.support import support_of, with_leaf_support
+from rulegen.learn.support import with_leaf_support
 from rulegen.model import Model, warn
 from rulegen.notes import Note
 from rulegen.rules.rule_model import RuleModel
@@ -106,7 +105,10 @@ def _read_data(data: Any, reading: DataOptions, source: Source) -> Table:
 
 
 def _counted(model: RuleModel, table: Table, encoded: Encoded) -> RuleModel:
-    """The model with the rows that reach each leaf. A single tree's counts are by class, so they need the target."""
+    """The model with the rows that reach each leaf. A single tree's counts are by class, so they need the target.
+
+    The model's own `support` stays empty, since these need not be the rows that it learned from.
+    """
     schema = model.schema
     if schema.target.name in table.positions:
         dataset = labelled(table, schema, model.used)
@@ -115,7 +117,6 @@ def _counted(model: RuleModel, table: Table, encoded: Encoded) -> RuleModel:
                 f"{schema.target.name!r} has labels besides the model's own: {listed(map(repr, schema.classes))}. "
                 "Give the model's labels in its own order, with --classes."
             )
-        model = replace(model, support=support_of(dataset))
         if not model.is_ensemble:
             return with_leaf_support(model, dataset, None)
     return with_leaf_counts(model, encoded.columns, encoded.rows) if model.is_ensemble else model

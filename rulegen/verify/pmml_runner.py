@@ -9,6 +9,7 @@ from datetime import date
 from typing import Any
 
 from rulegen.errors import RulegenError
+from rulegen.export.pmml import needs_a_field
 from rulegen.rules.interpret import Answer, Row
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import is_null, text_of
@@ -35,7 +36,11 @@ class Pmml:
     """Loads each document in the running engine and scores rows with it."""
 
     def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
-        return [{f.name: plain_cell(f, row.get(f.name)) for f in model.used_features} for row in rows]
+        """Makes the cells plain. A row of nothing but nulls becomes empty texts if the document asks for that."""
+        plain: list[Row] = [{f.name: plain_cell(f, row.get(f.name)) for f in model.used_features} for row in rows]
+        if not needs_a_field(model):
+            return plain
+        return [dict.fromkeys(row, "") if all(map(is_null, row.values())) else row for row in plain]
 
     def run(self, cases: Sequence[Case]) -> list[list[Answer]]:
         return [list(_answers(case)) for case in cases]

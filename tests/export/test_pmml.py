@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import rulegen
 from rulegen.errors import RulegenError
 from rulegen.export import export
 from rulegen.export.targets import load_target
@@ -112,6 +113,23 @@ def test_a_cell_is_read_as_the_library_reads_it_or_stops_the_row(engine, column)
     agree(engine, (model, rows))
     found = stops(engine, model, rows + [{"x": cell} for cell in unreadable])
     assert found == [False] * len(readable) + [True] * len(unreadable)
+
+
+def test_a_record_with_none_of_the_fields_is_an_error_unless_training_could_have_had_one(engine):
+    import pypmml
+    from py4j.protocol import Py4JJavaError
+
+    def document(**options):
+        model = rulegen.fit(DATASETS / "penguins.csv", target="species", algo="cart", max_depth=2, **options)
+        agree(engine, (model.ast, make_probes(model.ast, 30).rows))
+        return pypmml.Model.fromString(model.export("pmml"))
+
+    with_island, all_measured = document(), document(ignore=["island", "year"])
+    with pytest.raises(Py4JJavaError, match="check their names"):
+        with_island.predict('[{"ISLAND": "Dream", "Bill_Length_MM": 50}]')
+    assert "Adelie" in with_island.predict('[{"island": "Dream"}]')
+    assert "Adelie" in with_island.predict('[{"island": ""}]')
+    assert "Adelie" in all_measured.predict("[{}]")
 
 
 def test_sums_that_no_learner_makes(engine):

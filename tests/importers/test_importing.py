@@ -55,7 +55,10 @@ def test_a_single_tree_has_rules_on_raw_columns_with_counts():
     model = rulegen.from_model(source, frame, target="churn")
     assert model.ast.members[0].leaves.stats.tolist() == [[0, 10], [20, 0]]
     assert model.predict({"plan": [" free", "free", " pro"]}).tolist() == ["yes", "yes", "no"]
-    assert "free" in repr(rulegen.from_model(source))
+    uncounted = rulegen.from_model(source)
+    assert "free" in repr(uncounted) and "without counts" in repr(uncounted)
+    assert "training rows" not in repr(model) + repr(uncounted)
+    assert "0 rows" not in uncounted.export("dot") and 'Node id="1" score="yes">' in uncounted.export("pmml")
 
 
 def test_a_source_that_answers_the_data_differently_is_refused():

@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import Feature, Schema
 from rulegen.runtime import Predictor
 from tests.commands import refuse, succeed
+from tests.export.conformance import LANGUAGES
 from tests.simulated import loans
 
 SCHEMA = Schema(
@@ -117,6 +119,11 @@ def test_a_list_that_is_not_falling_says_so(values, warned):
 
 def test_exports_of_an_edited_model_show_no_stale_figure_as_true(tmp_path):
     model = rulegen.load(edited(tmp_path, move_threshold))
-    assert "rows" not in model.export("mermaid") and "probabilities are stale" in model.export("python")
+    assert "rows" not in model.export("mermaid")
+    for target in (*LANGUAGES, "pmml"):
+        assert re.findall("(?i)proba.*|recordCount", model.export(target))[0].startswith("probabilities are stale")
+        assert len(re.findall("(?i)proba|recordCount", model.export(target))) == 1
+    exec(model.export("python"), code := {})
+    assert code["predict_details"]({"score": 400})._asdict() == {"label": model.predict({"score": [400]})[0], "rule": 1}
     with pytest.raises(rulegen.RulegenError, match="refit"):
         model.export("sql", proba=True)

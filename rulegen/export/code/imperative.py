@@ -34,6 +34,7 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
     writer = ConditionWriter(
         target, model.schema, inputs, {position: column.variable for position, column in inputs.items()}
     )
+    proba = bool(scoring.classes) and not model.stale  # As in the library, edited rules give no probabilities.
     members = () if tabled else range(len(model.members))
     return {
         "model": model,
@@ -49,8 +50,9 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         "linear": any(term.weights for tree in model.members for term in tree.terms),
         "small": small,
         "scoring": scoring,
+        "proba": proba,
         "rule_scores": scoring.scores[0].tolist() if scoring.labelled else [],
-        "rule_probabilities": _rule_probabilities(scoring) if scoring.labelled else [],
+        "rule_probabilities": _rule_probabilities(scoring) if scoring.labelled and proba else [],
         "functions": [Function(model, member, target, scoring, writer, small) for member in members],
         "point_sums": point_statements(model, target, scoring, writer)
         if summed and "add" in target["statements"]

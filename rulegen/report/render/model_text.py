@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from rulegen.report.explain.importance import IMPURITY_MEASURE, Importance, training_importance, useful
 from rulegen.report.render.layout import Page, Row, cell_len, column_widths, pad, percent, table_width
-from rulegen.report.render.rule_figures import order_warning, rule_figures, rules_to_show, training_words, weight_words
+from rulegen.report.render.rule_figures import (
+    LIBRARIES,
+    order_warning,
+    rule_figures,
+    rules_to_show,
+    training_words,
+    weight_words,
+)
 from rulegen.report.render.scorecard_text import points_lines, total_lines
 from rulegen.report.scores.metrics import share
 from rulegen.report.scores.rule_stats import LeafFigures, Rule
@@ -57,6 +64,8 @@ def task_words(schema: Schema) -> str:
 
 
 def headline(model: RuleModel) -> str:
+    if model.algo in LIBRARIES and not model.support.rows:
+        return f"{task_words(model.schema)}, imported from {model.algo}"
     rows = f" from {counted(model.support.rows, 'row')}" if model.support.rows else ""
     if model.weighting and model.weighting.counts:
         total = model.weighting.total

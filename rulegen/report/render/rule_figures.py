@@ -10,6 +10,9 @@ from rulegen.rules.display.wording import amount_words, harmless, value_words
 from rulegen.rules.paths import is_first_match
 from rulegen.rules.rule_model import RuleModel
 
+LIBRARIES = ("lightgbm", "scikit-learn", "xgboost")
+"""What an imported model has for its `algo`."""
+
 
 def rules_to_show(figures: LeafFigures, count: int | None) -> list[Rule]:
     """At most `count` rules: the start of a list, whose later rules mean little alone, or a tree's largest.
@@ -69,6 +72,10 @@ def training_words(model: RuleModel) -> str:
     """Names the rows that a model's own figures come from."""
     if model.stale:
         return "edited, so without figures"
+    if not model.members[0].leaves.rows.any():
+        return "without counts"
+    if model.algo in LIBRARIES and not model.support.rows:
+        return "rows given to the import"
     weighting = model.weighting
     return "training rows" + (f", {weighted_words(weighting.column)}" if weighting and len(weighting.leaves) else "")
 

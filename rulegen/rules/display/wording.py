@@ -1,12 +1,13 @@
 """Formats tests, values and outcomes for people. What is printed is what is executed, and users' text stays text."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import filterfalse
 
-from rulegen.rules.ast import All, Column, Formula, In, Linear, Missing, Output, Range, Scores, Term, Test
+from rulegen.rules.ast import All, Column, Formula, In, Missing, Output, Range, Scores, Term, Test
 from rulegen.rules.rule_model import SCALE, RuleModel
 from rulegen.rules.schema import Schema, Value, text_of
 
@@ -97,12 +98,14 @@ class Wording:
     """Puts tests into words.
 
     With `star`, a test that also takes every missing and unseen value ends in `*`, which STAR_NOTE explains, instead
-    of saying so each time. `most_values` cuts longer sets short and says how many values are left out.
+    of saying so each time. `most_values` cuts longer sets short and says how many values are left out. With `exact`, a
+    hand-written `x >= 0.5` shows the threshold that it is run with, for a reader who will turn the words into code.
     """
 
     schema: Schema
     star: bool = False
     most_values: int | None = None
+    exact: bool = False
 
     def rule(self, tests: Iterable[Test]) -> str:
         """Joins tests with "and". No tests give the empty string."""
@@ -126,7 +129,7 @@ class Wording:
     def usual(self, test: In | Range) -> str:
         """Describes a test for values that are neither missing nor unseen; empty if it passes no known category."""
         if isinstance(test, Range):
-            return _range(test.term, test.low, test.high)
+            return _range(test, self.exact)
         values, negated = self.shorter_side(test)
         if len(values) == 1:
             return f"{value_words(test.column)} {'!=' if negated else '='} {value_words(values[0])}"
@@ -152,10 +155,32 @@ class Wording:
         return f"{{{', '.join(map(value_words, shown))}{more}}}"
 
 
-def _range(term: Column | Linear, low: float | date | None, high: float | date | None) -> str:
-    name = term_words(term)
-    if low is not None and high is not None:
-        return f"{value_words(low)} < {name} <= {value_words(high)}"
-    if high is not None:
-        return f"{name} <= {value_words(high)}"
-    return name if low is None else f"{name} > {value_words(low)}"
+def _range(test: Range, exact: bool) -> str:
+    name, low, high = term_words(test.term), test.low, test.high
+    if low is None:
+        return name if high is None else "{} {} {}".format(name, *_end(high, "<=", "<", exact))
+    if high is None:
+        return "{} {} {}".format(name, *_end(low, ">", ">=", exact))
+    (after, least), (before, most) = _end(low, "<", "<=", exact), _end(high, "<=", "<", exact)
+    if least == most and after == before:
+        return f"{name} = {most}"
+    return f"{least} {after} {name} {before} {most}"
+
+
+def _end(end: float | date, operator: str, operator_above: str, exact: bool) -> tuple[str, str]:
+    above = round_number_above(end, exact)
+    return (operator, value_words(end)) if above is None else (operator_above, number_words(above))
+
+
+def round_number_above(end: float | date, exact: bool = False) -> float | None:
+    """The round number that a threshold lies just below, if any: `x <= 0.49999999999999994` is `x < 0.5`.
+
+    Unless `exact`, so is the threshold of 14 digits that a written `x < 0.5` is read as.
+    """
+    if isinstance(end, float) and len(repr(end)) >= len("-5e-324"):
+        from rulegen.rules.file.rule_syntax import just_below  # That module imports this one.
+
+        for above in (float(f"{end:.12g}"), 0.0):
+            if above > end and (math.nextafter(above, -math.inf) == end or (not exact and just_below(above) == end)):
+                return above
+    return None

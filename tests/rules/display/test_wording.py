@@ -22,6 +22,12 @@ X = Column("x")
         (In("c", tuple("abc"), True), "c in {d, e} (or unseen)", None),
         (In("c", tuple("abcde"), True, True), "c is missing or unseen", None),
         (Range(X, high=7.0), "x <= 7", None),
+        (Range(X, math.nextafter(0.5, 0)), "x >= 0.5", None),
+        (Range(X, math.nextafter(-3, -4), math.nextafter(0.1, 0)), "-3 <= x < 0.1", None),
+        (Range(X, -5e-324, 0.0), "x = 0", None),
+        (Range(X, high=0.49999999999999), "x < 0.5", None),
+        (Range(X, -1e-300, 0.49999999999998), "0 <= x <= 0.49999999999998", None),
+        (Range(X, high=1.7976931348623157e308), "x <= 1.7976931348623157e+308", None),
         (Range(X, 4e-9, or_missing=True), "x > 4e-09 (or missing)", "x > 4e-09*"),
         (Range(X, date(2024, 1, 3), date(2024, 2, 1)), "2024-01-03 < x <= 2024-02-01", None),
         (Range(Linear((Weight("x", -1), Weight("z", 2.5, 4.0))), high=3.0), "-x + 2.5*(z or 4) <= 3", None),
@@ -31,6 +37,11 @@ X = Column("x")
 def test_a_test_in_words(test, in_full, starred):
     assert Wording(SCHEMA).test(test) == in_full
     assert Wording(SCHEMA, star=True).test(test) == (starred or in_full)
+
+
+def test_exact_words_shorten_only_a_threshold_that_no_float_lies_above():
+    test = Range(X, math.nextafter(0.25, 0), 0.49999999999999)
+    assert Wording(SCHEMA, exact=True).test(test) == "0.25 <= x <= 0.49999999999999"
 
 
 def test_long_sets_are_cut_only_on_request():
