@@ -1,7 +1,7 @@
 """C4.5's fractional rows: a row with a missing value goes down every branch, with a share of its weight."""
 
 from rulegen.arrays import Array
-from rulegen.kernels.compiler.bits import unsigned
+from rulegen.kernels.compiler.bits import branchless_int, mix, unsigned
 from rulegen.kernels.compiler.jit import inline_step, step
 from rulegen.kernels.tree.children import add_rows
 from rulegen.kernels.tree.tree_state import INDEX_MASK, RANK_SHIFT, WHOLE, Record, Rows, Settings, Table, rank_in
@@ -30,27 +30,44 @@ def enter(settings: Settings, table: Table, rows: Rows, node: Record, totals: Ar
     for i in range(own):
         joined[unsigned(i)] = rows.lists[0, unsigned(node["known_start"] + i)]
     for word in rows.lists[0, node["missing_start"] : node["missing_stop"]]:
-        units = int(rank_in(word) * node["share"] + 0.5)
+        units = _sampled(settings, node, word & INDEX_MASK, int(rank_in(word) * node["share"] + 0.5))
         joined[unsigned(size)] = word + ((units - rank_in(word)) << RANK_SHIFT)
-        kept = int(units >= MIN_FRACTION * WHOLE)
+        kept = branchless_int(units >= MIN_FRACTION * WHOLE)
         rows.side[unsigned(word & INDEX_MASK)] = kept
         size += kept
     for words in rows.lists[1:]:
         known = words[node["known_start"] : node["known_stop"]]
         shared = words[node["missing_start"] : node["missing_stop"]]
-        _merge(known, shared, rows.side, words[top:])
+        _merge(known, rows.spare[: _copy_kept(shared, rows.side, rows.spare)], words[top:])
     node["fractional"], node["start"], node["stop"], node["top"] = True, top, top + size, top + size
     add_rows(settings, table, joined[own:size], node, totals)
 
 
 @inline_step
-def _merge(known: Array, shared: Array, kept: Array, merged: Array) -> None:
-    taken = size = 0
-    for word in shared:
-        while taken < len(known) and known[unsigned(taken)] < word:
-            merged[unsigned(size)] = known[unsigned(taken)]
-            taken, size = taken + 1, size + 1
-        merged[unsigned(size)] = word
+def _sampled(settings: Settings, node: Record, row: int, units: int) -> int:
+    """Rounds a fraction under `settings.sampled_below` up to that or down to zero, at random and without bias."""
+    least = int(settings.sampled_below * WHOLE)
+    drawn = (mix(node["seed"], row) * least) >> 32
+    return max(units, least) * branchless_int(drawn < units)
+
+
+@inline_step
+def _copy_kept(words: Array, kept: Array, copied: Array) -> int:
+    size = 0
+    for word in words:
+        copied[unsigned(size)] = word
         size += int(kept[unsigned(word & INDEX_MASK)])
-    for i in range(len(known) - taken):
-        merged[unsigned(size + i)] = known[unsigned(taken + i)]
+    return size
+
+
+@inline_step
+def _merge(known: Array, shared: Array, merged: Array) -> None:
+    """Merges two sorted lists of words, with no branch on which comes next."""
+    i = j = 0
+    while i < len(known) and j < len(shared):
+        first, second = known[unsigned(i)], shared[unsigned(j)]
+        merged[unsigned(i + j)], taken = min(first, second), branchless_int(first < second)
+        i, j = i + taken, j + 1 - taken
+    rest = known[i:] if i < len(known) else shared[j:]
+    for k in range(len(rest)):
+        merged[unsigned(i + j + k)] = rest[k]

@@ -59,6 +59,8 @@ class Settings(NamedTuple):
     min_gain: float = 0.0
     negligible: float = 1e-4
     """A node is pure if the other classes weigh no more than this part of a row."""
+    sampled_below: float = 0.0
+    """C4.5's smaller fractions of a row are sampled: some are rounded up to this size, and the others dropped."""
     l2: float = 0.0
     """L2 regularisation: weight added to each side of a regression split, which pulls its value to zero."""
     rare: float = 0.0

@@ -63,6 +63,8 @@ class Grower:
         self.search = new_search(settings, table.columns, len(table.by_row))
         self.trace = np.zeros((0, len(table.columns)), CANDIDATE)
         """Each node's candidates in the last tree, if the settings ask for them."""
+        self.traced_lists = self.rows.lists
+        """The lists as the last traced tree left them."""
         self._last: Growth | None = None
         self._recycled: Growth | None = None
 
@@ -104,6 +106,8 @@ class Grower:
             elif pause:
                 pause(rows.lists, tree, queue)
         nodes, self.trace, self._last = state["nodes"][0], trace, tree
+        if settings.trace_depth:
+            self.traced_lists = rows.lists
         grown = Growth(tree.nodes[:nodes], tree.totals[:nodes], tree.routes[: state["routes"][0]])
         # A view would keep all the room that a small tree did not need.
         return Growth(*(part.copy() for part in grown)) if 8 * nodes < len(tree.nodes) else grown

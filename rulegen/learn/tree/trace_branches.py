@@ -7,7 +7,6 @@ import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.kernels.tree import tree_state
-from rulegen.kernels.tree.fractional_rows import MIN_FRACTION
 from rulegen.kernels.tree.grow import Queue
 from rulegen.kernels.tree.tree_state import BRANCH_MASK, INDEX_MASK, RANK_SHIFT, WHOLE, Growth
 from rulegen.learn.tree.grower import Grower, SubtreeTask
@@ -43,12 +42,12 @@ class SearchedNode:
 def grow_and_watch(training: Training, task: SubtreeTask) -> tuple[Growth, Array, dict[int, SearchedNode]]:
     """Grows a tree one node at a time. Returns it with its candidates, and what was searched at each traced node."""
     grower, searched = Grower(training.settings, training.table), dict[int, SearchedNode]()
-    waiting, seen, last_lists = set[int](), 0, task.lists
+    waiting, seen = set[int](), 0
 
     def record(lists: Array, tree: Growth, made: int) -> None:
-        nonlocal seen, last_lists
+        nonlocal seen
         waiting.update((seen + np.flatnonzero(tree.nodes["depth"][seen:made] < training.settings.trace_depth)).tolist())
-        seen, last_lists = made, lists
+        seen = made
         for index in [index for index in waiting if tree.nodes["state"][index] != tree_state.WAITING]:
             waiting.remove(index)
             searched[index] = SearchedNode(*_rows_at(tree.nodes[index], lists[0]), grower.search.routes.copy())
@@ -57,16 +56,14 @@ def grow_and_watch(training: Training, task: SubtreeTask) -> tuple[Growth, Array
         record(lists, tree, queue.state["nodes"][0])
 
     grown = grower.grow(training.table, task, pause, np.ones(1, np.int64))
-    record(last_lists, grown, len(grown.nodes))
+    record(grower.traced_lists, grown, len(grown.nodes))
     return grown, grower.trace, searched
 
 
 def _rows_at(node: np.void, words: Array) -> tuple[Array, Array]:
-    """The rows that took a node's branch, then its share of those with a missing value; and the fraction of each."""
-    own, shared = words[node["known_start"] : node["known_stop"]], words[node["missing_start"] : node["missing_stop"]]
-    fractions = np.append(own >> RANK_SHIFT, np.rint((shared >> RANK_SHIFT) * node["share"])) / WHOLE
-    kept = fractions >= MIN_FRACTION
-    return np.append(own, shared)[kept] & INDEX_MASK, fractions[kept]
+    """The rows of a node that has just been searched, and the fraction of each."""
+    own = words[node["start"] : node["stop"]]
+    return own & INDEX_MASK, (own >> RANK_SHIFT) / WHOLE
 
 
 def split_branches(

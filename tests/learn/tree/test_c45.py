@@ -10,6 +10,7 @@ import rulegen
 from rulegen.learn import learn
 from rulegen.learn.learning import with_figures
 from rulegen.learn.options import parse_options
+from rulegen.learn.tree import training
 from rulegen.learn.tree.trace import trace
 from rulegen.rules.ast import Decision, In, walk
 from rulegen.rules.file.document import dumps
@@ -107,6 +108,28 @@ def test_growth_with_fractional_rows(seed, classes, gaps):
     found = [step.classes for step in steps if step.stop and step.rows]
     assert len(found) == len(expected) > 20
     np.testing.assert_allclose(np.sort(found, axis=0), np.sort(expected, axis=0), atol=0.02)
+
+
+def test_sampling_the_small_fractions_of_a_large_table_keeps_each_nodes_weight(monkeypatch):
+    dataset, options = prepared(random_table(0, 12_000, 2, 0.5)), parse_options(algo="c45", prune="none", max_depth=3)
+    sampled = trace(dataset, options).steps
+    monkeypatch.setattr(training, "_MANY_INCOMPLETE_ROWS", len(dataset) + 1)
+    exact = trace(dataset, options).steps
+    # Fractions below 0.1 are sampled, so a weight's variance is at most a tenth of the weight at each level.
+    for depth in 1, 2, 3:
+        found, expected = (sum(np.array(s.classes) for s in steps if s.depth == depth) for steps in (sampled, exact))
+        np.testing.assert_allclose(found, expected, atol=4 * math.sqrt(0.1 * depth * len(dataset)))
+    assert not np.allclose(found, expected, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_sampled_fractions_give_the_same_model_for_shuffled_rows_any_threads_and_a_trace(class_weight):
+    dataset = prepared(random_table(1, 12_000, 3, 0.5))
+    shuffled = dataset.take(np.random.default_rng(0).permutation(len(dataset)))
+    alone, together = (parse_options(algo="c45", class_weight=class_weight, jobs=jobs) for jobs in (1, 4))
+    model = dumps(learn(dataset, alone))
+    assert model == dumps(learn(shuffled, together))
+    assert model == dumps(with_figures(trace(dataset, alone, 1).model, dataset, alone))
 
 
 def test_pruning_with_subtree_raising():
