@@ -69,17 +69,23 @@ def with_empty_leaves_filled(model: RuleModel, dataset: Dataset, options: Option
     tree = model.members[0]
     if model.is_ensemble or not len(tree.leaves.labels) or tree.leaves.rows.all():
         return model
-    reached = Predictor(model).leaves(dataset.columns, len(dataset), jobs=options.jobs)
-    totals = _summarise(dataset, reached, tree.n_leaves, row_weights(dataset, options))[1]
+    totals, weights = tree.leaves.stats, row_weights(dataset, options)
+    if weights is not None:
+        reached = Predictor(model).leaves(dataset.columns, len(dataset), jobs=options.jobs)
+        totals = _summarise(dataset, reached, tree.n_leaves, weights)[1]
     first, nodes = offsets(tree.is_leaf), np.flatnonzero(tree.is_leaf)
-    scores, labels = tree.leaves.scores.copy(), tree.leaves.labels.copy()
-    for leaf in np.flatnonzero(tree.leaves.rows == 0):
-        ancestors = np.flatnonzero(tree.end[: nodes[leaf]] > nodes[leaf])[::-1]
-        sums = (totals[first[node] : first[tree.end[node]]].sum(axis=0) for node in ancestors)
-        shares = next(parent / parent.sum() for parent in sums if parent.any())
-        if not np.allclose(scores[leaf] / scores[leaf].sum(), shares, atol=1e-4):
-            scores[leaf] = np.rint(shares * SCALE)
-            labels[leaf] = scores[leaf].argmax()
+
+    def parent_totals(node: int) -> Array:
+        ancestors = np.flatnonzero(tree.end[:node] > node)[::-1]
+        sums = (totals[first[above] : first[tree.end[above]]].sum(axis=0) for above in ancestors)
+        return np.asarray(next(parent for parent in sums if parent.any()))
+
+    scores, labels, empty = tree.leaves.scores.copy(), tree.leaves.labels.copy(), np.flatnonzero(tree.leaves.rows == 0)
+    parents = np.array([parent_totals(node) for node in nodes[empty]])
+    own, shares = (part / part.sum(axis=1, keepdims=True) for part in (scores[empty], parents))
+    differs = ~np.isclose(own, shares, atol=1e-4).all(axis=1)
+    scores[empty[differs]] = np.rint(shares[differs] * SCALE)
+    labels[empty[differs]] = scores[empty[differs]].argmax(axis=1)
     return replace(model, members=(replace(tree, leaves=replace(tree.leaves, scores=scores, labels=labels)),))
 
 

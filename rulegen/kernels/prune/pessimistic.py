@@ -57,7 +57,7 @@ def prune_pessimistic(settings: Settings, table: Table, rows: Rows, tree: Growth
         budget -= 10 + node["stop"] - node["start"]
         if descend and node["arity"]:
             if moving and pruner.raising:
-                make_children(settings, table, rows, tree, index)
+                make_children(settings, table, rows, tree, index, rows.stats[:0])
             cursor[0] = node["first"]
         elif index and index + 1 < nodes[node["parent"]]["first"] + nodes[node["parent"]]["arity"]:
             cursor[0] = index + 1
@@ -77,13 +77,14 @@ def _prune_node(settings: Settings, table: Table, rows: Rows, tree: Growth, prun
     for child in range(node["first"], node["first"] + node["arity"]):
         as_tree += errors[child]
         dropped -= tree.nodes[child]["weight"]
-    if dropped > 0:
-        as_tree += as_leaf * dropped / node["weight"]
+    # The children's weights differ from the node's where small fractions of rows were dropped or sampled.
+    unaccounted = as_leaf * dropped / node["weight"] if dropped else 0.0
+    as_tree += unaccounted
     heaviest, as_branch = node["first"] + node["heaviest"], as_leaf
     if pruner.raising and tree.nodes[heaviest]["arity"]:
         enough = as_tree + _MARGIN - errors[heaviest]
         as_branch = errors[heaviest] + _cost_of_raising(settings, table, rows, tree, pruner, node, enough)
-        as_branch += as_leaf * max(dropped, 0.0) / node["weight"]
+        as_branch += unaccounted
 
     to_leaf = as_leaf <= min(as_tree, as_branch) + _MARGIN
     if not to_leaf and as_branch > as_tree + _MARGIN:

@@ -97,7 +97,7 @@ def _cut_one_sum(
         stop = min(start + STRIDE, len(words) - 1)
         if counts.mask == 0 and scope.least <= count <= scope.size - scope.least - STRIDE and stop == start + STRIDE:
             positives, cuts = count_changes(words[start : stop + 1], positive)
-            if _can_skip(settings, table, Side(value, weight), positives, Side(total, scope.weight), floor):
+            if _can_skip(settings, table, Side(value, weight), positives, Side(total, scope.weight), floor, bar):
                 count, weight, value, choices = count + STRIDE, weight + STRIDE, value + positives, choices + cuts
                 continue
         read_ahead(counts, stop)
@@ -140,18 +140,24 @@ def count_changes(words: Array, positive: int) -> tuple[int, int]:
 
 
 @inline_step
-def _can_skip(settings: Settings, table: Array, left: Side, positives: int, whole: Side, floor: float) -> bool:
+def _can_skip(
+    settings: Settings, table: Array, left: Side, positives: int, whole: Side, floor: float, bar: float
+) -> bool:
     """Whether no cut in the next stride of unweighted rows could exceed the floor, in whatever order they came.
 
     The gain is convex in the two classes' counts, so it is highest where all or none of each class has gone left.
+    `bar` is the floor as a squared-error gain, which settles most cases without logarithms.
     """
-    floor += _purity(settings, table, whole.positive, whole.weight)
+    mean = whole.positive / whole.weight
     for corner in range(4):
         moved = positives * (corner & 1)
         positive, weight = left.positive + moved, left.weight + moved + (STRIDE - positives) * (corner >> 1)
-        right = _purity(settings, table, whole.positive - positive, whole.weight - weight)
-        if _purity(settings, table, positive, weight) + right > floor:
-            return False
+        if (positive - mean * weight) ** 2 * whole.weight > bar * weight * (whole.weight - weight):
+            if settings.criterion != ENTROPY:
+                return False
+            gain = _purity(settings, table, positive, weight) - _purity(settings, table, whole.positive, whole.weight)
+            if gain + _purity(settings, table, whole.positive - positive, whole.weight - weight) > floor:
+                return False
     return True
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rulegen.arrays import Array
 from rulegen.kernels.compiler.bits import lowest_bit, unsigned
 from rulegen.kernels.compiler.jit import inline_step, step
-from rulegen.kernels.compiler.vectors import LANES, add_floats, scale_bytes, scale_floats
+from rulegen.kernels.compiler.vectors import LANES, add_floats, prefetch, scale_bytes, scale_floats
 from rulegen.kernels.tree.tree_state import INDEX_MASK, ColumnCounts, Record, Settings, Table, class_in, with_words
 
 MOST_BINS = 62 * 32
@@ -48,13 +48,13 @@ def count_rows(
             else:
                 _list_bins(settings, table.by_row, words, histograms, first, across)
             # With its width a constant, each copy of the loop is straight-line code.
-            part = with_words(rows, words)
+            part, ahead = with_words(rows, words), rows.words[start + TILE_ROWS :]
             if settings.width == 1:
-                _add_tile(1, part, sign, histograms, across, histogram)
+                _add_tile(1, table, part, ahead, sign, histograms, across, histogram)
             elif settings.width == 2:
-                _add_tile(2, part, sign, histograms, across, histogram)
+                _add_tile(2, table, part, ahead, sign, histograms, across, histogram)
             else:
-                _add_tile(4, part, sign, histograms, across, histogram)
+                _add_tile(4, table, part, ahead, sign, histograms, across, histogram)
 
 
 @inline_step
@@ -98,12 +98,24 @@ def _list_bins(
 
 @inline_step
 def _add_tile(
-    width: int, rows: ColumnCounts, sign: float, histograms: Histograms, across: int, histogram: Array
+    width: int,
+    table: Table,
+    rows: ColumnCounts,
+    ahead: Array,
+    sign: float,
+    histograms: Histograms,
+    across: int,
+    histogram: Array,
 ) -> None:
-    stats, tile = histograms.tile_stats, histograms.tile
+    """Adds the rows to their listed bins, and meanwhile prefetches the rows `ahead`, which lie all over memory."""
+    stats, tile, stride = histograms.tile_stats, histograms.tile, table.by_row.shape[1]
     for i in range(len(rows.words)):
         scale_floats(width, stats, i * width, rows.stats, (rows.words[i] & rows.mask) * width, sign)
     for i in range(len(rows.words)):
+        if i < len(ahead):
+            prefetch(table.by_row, (ahead[i] & INDEX_MASK) * stride)
+            prefetch(table.by_row, (ahead[i] & INDEX_MASK) * stride + across - 1)
+            prefetch(rows.stats, (ahead[i] & rows.mask) * width)
         for j in range(i * across, (i + 1) * across - 1, 2):
             add_floats(width, histogram, int(tile[unsigned(j)]) * width, stats, i * width)
             add_floats(width, histogram, int(tile[unsigned(j + 1)]) * width, stats, i * width)

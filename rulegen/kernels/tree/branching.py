@@ -3,6 +3,7 @@
 from rulegen.arrays import Array
 from rulegen.kernels.compiler.bits import branchless_int, unsigned
 from rulegen.kernels.compiler.jit import inline_step
+from rulegen.kernels.compiler.vectors import prefetch
 from rulegen.kernels.tree.tree_state import BRANCH_MASK, INDEX_MASK, Record, Table
 
 
@@ -12,6 +13,16 @@ def rank_of(table: Table, column: int, row: int) -> int:
     if table.columns[column]["counted"]:
         return int(table.counted[position, unsigned(row)])
     return int(table.ranks[position, unsigned(row)])
+
+
+@inline_step
+def prefetch_rank(table: Table, column: int, row: int) -> None:
+    """Starts to fetch what `rank_of` would read."""
+    place = table.columns[column]["position"] * len(table.by_row) + row
+    if table.columns[column]["counted"]:
+        prefetch(table.counted, place)
+    else:
+        prefetch(table.ranks, place)
 
 
 @inline_step
@@ -39,7 +50,7 @@ def branch_of(node: Record, routes: Array, rank: int) -> int:
     if rank == 0:
         return int(node["missing_branch"])
     if node["routes_start"] == node["routes_stop"]:
-        return int(2 * rank > node["low"] + node["high"])
+        return branchless_int(2 * rank > node["low"] + node["high"])
     branch = route_of(node, routes, rank)
     return branch if branch >= 0 else default_branch(node)
 

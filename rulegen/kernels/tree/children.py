@@ -5,6 +5,7 @@ import math
 from rulegen.arrays import Array
 from rulegen.kernels.compiler.bits import mix, unsigned
 from rulegen.kernels.compiler.jit import inline_step, step
+from rulegen.kernels.compiler.vectors import prefetch
 from rulegen.kernels.split.impurity import stats_of
 from rulegen.kernels.tree.partition import partition
 from rulegen.kernels.tree.tree_state import (
@@ -20,6 +21,9 @@ from rulegen.kernels.tree.tree_state import (
     class_in,
     rank_in,
 )
+
+_AHEAD = 64
+"""A row's statistics are prefetched this many rows before they are added."""
 
 
 @inline_step
@@ -38,7 +42,10 @@ def add_rows(settings: Settings, table: Table, words: Array, node: Record, total
     """Adds these rows to the node's sums."""
     counts, fractional = whole_rows(settings, table, words), node["fractional"]
     count = weight = squares = first_class = 0.0
-    for word in words:
+    for i in range(len(words)):
+        if counts.mask and i + _AHEAD < len(words):
+            prefetch(counts.stats, (words[unsigned(i + _AHEAD)] & INDEX_MASK) * counts.width)
+        word = words[i]
         word_count, word_weight, word_value = stats_of(counts, word)
         if fractional:
             word_count, word_weight = on_grid(word_count, rank_in(word)), on_grid(word_weight, rank_in(word))
@@ -73,10 +80,11 @@ def link_children(tree: Growth, parent: int) -> None:
 
 
 @inline_step
-def make_children(settings: Settings, table: Table, rows: Rows, tree: Growth, parent: int) -> int:
+def make_children(settings: Settings, table: Table, rows: Rows, tree: Growth, parent: int, histogram: Array) -> int:
     """Partitions the node's rows among its children and sums them up. Returns the child with the most rows.
 
     C4.5's rows with a missing value are left after the others; each child takes a fraction when it is entered.
+    `histogram` is the node's own, or empty if it has none.
     """
     node, offsets = tree.nodes[parent], rows.offsets
     partition(settings, table, rows, node, tree.routes)
@@ -90,13 +98,31 @@ def make_children(settings: Settings, table: Table, rows: Rows, tree: Growth, pa
         if offsets[branch + 1] - offsets[branch] > offsets[largest + 1] - offsets[largest]:
             largest = branch
 
-    _sum_up(settings, table, rows, tree, parent, largest)
+    if len(histogram) and table.columns[node["column"]]["counted"]:
+        _sum_up_bins(settings, table, rows, tree, node, histogram)
+    else:
+        _sum_up_rows(settings, table, rows, tree, parent, largest)
     weigh_branches(tree.nodes, node)
     return int(first + largest)
 
 
 @inline_step
-def _sum_up(settings: Settings, table: Table, rows: Rows, tree: Growth, parent: int, largest: int) -> None:
+def _sum_up_bins(settings: Settings, table: Table, rows: Rows, tree: Growth, node: Record, histogram: Array) -> None:
+    """Sums up each child from the bins of the split's column, whose branches `partition` has just listed."""
+    column = table.columns[node["column"]]
+    bins = ColumnCounts(table.bin_words[column["first_bin"] :], histogram, INDEX_MASK, settings.width)
+    for word in bins.words[: (column["levels"] + 1) * settings.classes]:
+        branch = rows.branch_of_rank[unsigned(rank_in(word))]
+        if branch < node["arity"]:
+            child, (count, weight, value) = tree.nodes[node["first"] + branch], stats_of(bins, word)
+            child["count"] += count
+            child["weight"] += weight
+            child["squares"] += histogram[unsigned((word & INDEX_MASK) * 4 + 3)] if settings.width == 4 else 0.0
+            tree.totals[node["first"] + branch, unsigned(class_in(word))] += value
+
+
+@inline_step
+def _sum_up_rows(settings: Settings, table: Table, rows: Rows, tree: Growth, parent: int, largest: int) -> None:
     """Sums up each child's rows. The largest's sums are the parent's less the other children's and the shared rows'."""
     node, offsets, first = tree.nodes[parent], rows.offsets, tree.nodes[parent]["first"]
     for branch in range(node["arity"]):

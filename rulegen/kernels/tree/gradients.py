@@ -1,38 +1,15 @@
 """Boosting's passes over the rows: from scores to residuals, and from a new tree back to scores."""
 
-import math
 from typing import NamedTuple
 
 from rulegen.arrays import Array
-from rulegen.kernels.compiler.bits import unsigned
+from rulegen.kernels.compiler.bits import branchless_int, unsigned
 from rulegen.kernels.compiler.jit import inline_step, kernel
 from rulegen.kernels.tree.partition import pass_down
 from rulegen.kernels.tree.tree_state import INDEX_MASK, WHOLE, Growth, Rows, Settings, Table
 
 _TO_GRID = 1.5 * 2**52 / WHOLE
 """Adding this and taking it off again rounds to the grid."""
-
-
-@kernel
-def expectations(scores: Array, expected: Array, classes: int, start: int, stop: int) -> None:
-    """Turns scores into probabilities or values, as outputs by rows. `scores` has a plane per half of the trees."""
-    outputs = len(expected)
-    for output in range(outputs):
-        for row in range(start, stop):
-            expected[output, unsigned(row)] = scores[0, output, unsigned(row)] + scores[1, output, unsigned(row)]
-    if classes == 2:
-        for row in range(start, stop):
-            expected[0, unsigned(row)] = 1 / (1 + math.exp(min(-expected[0, unsigned(row)], 700.0)))
-    elif classes:
-        for row in range(start, stop):
-            highest, total = -math.inf, 0.0
-            for output in range(outputs):
-                highest = max(highest, expected[output, unsigned(row)])
-            for output in range(outputs):
-                expected[output, unsigned(row)] = math.exp(expected[output, unsigned(row)] - highest)
-                total += expected[output, unsigned(row)]
-            for output in range(outputs):
-                expected[output, unsigned(row)] /= total
 
 
 class Loss(NamedTuple):
@@ -52,7 +29,8 @@ def _derivatives(loss: Loss, row: int) -> tuple[float, float]:
     predicted, weight = loss.expected[unsigned(row)], loss.weights[unsigned(row)] if len(loss.weights) else 1.0
     if loss.label < 0:
         return weight * (loss.target[unsigned(row)] - predicted), weight
-    return weight * (int(loss.target[unsigned(row)] == loss.label) - predicted), weight * predicted * (1 - predicted)
+    observed = branchless_int(loss.target[unsigned(row)] == loss.label)
+    return weight * (observed - predicted), weight * predicted * (1 - predicted)
 
 
 @kernel
@@ -76,17 +54,22 @@ def add_tree(
     `seen` lists the rows that it was grown on, as growing left them. `rows.lists` holds the others, which follow
     them down by the same partitions.
     """
-    fall = 0.0
     tree.nodes[0]["start"], tree.nodes[0]["stop"] = 0, rows.lists.shape[1]
-    for index in range(len(tree.nodes)):
-        node, value = tree.nodes[index], values[index]
+    for node in tree.nodes:
         if node["arity"]:
             pass_down(settings, table, rows, tree, node)
-            continue
-        for word in seen[node["known_start"] : node["known_stop"]]:
-            scores[unsigned(word & INDEX_MASK)] += value
-        for word in rows.lists[0, node["start"] : node["stop"]]:
-            scores[unsigned(word & INDEX_MASK)] += value
-            residual, hessian = _derivatives(loss, word & INDEX_MASK)
-            fall += value * (residual - value * hessian / 2)
+    # Only one small array is written leaf by leaf. The large ones are then read in order, which is far quicker.
+    reached, fall = rows.branches, 0.0  # Twice each row's leaf, plus 1 if the tree was not grown on the row.
+    for index in range(len(tree.nodes)):
+        node = tree.nodes[index]
+        if node["arity"] == 0:
+            for word in seen[node["known_start"] : node["known_stop"]]:
+                reached[unsigned(word & INDEX_MASK)] = 2 * index
+            for word in rows.lists[0, node["start"] : node["stop"]]:
+                reached[unsigned(word & INDEX_MASK)] = 2 * index + 1
+    for row in range(len(scores)):
+        value, unseen = values[unsigned(reached[row] >> 1)], reached[row] & 1
+        scores[row] += value
+        residual, hessian = _derivatives(loss, row)
+        fall += unseen * value * (residual - value * hessian / 2)
     return fall

@@ -140,7 +140,8 @@ def _split(
     node, state = tree.nodes[index], queue.state[0]
     node["first"] = state["nodes"]
     state["nodes"] += node["arity"]
-    largest = make_children(settings, table, rows, tree, index)
+    histogram = histograms.pool[node["histogram"]]
+    largest = make_children(settings, table, rows, tree, index, histogram if node["histogram"] else histogram[:0])
     largest_child = tree.nodes[largest]
     size = largest_child["known_stop"] - largest_child["known_start"]
     inherits = (

@@ -79,14 +79,16 @@ def finish_sort(values: Array, mask: int, keys: Array) -> bool:
 @kernel
 def rank_sorted(values: Array, mask: int, labels: Array, ranks: Array, words: Array, distinct: Array) -> int:
     """Ranks the rows that `words` lists by value, missing first, and packs them as words. Returns the top rank."""
+    for i in range(len(words)):  # This loop only reads the rows, so that its cache misses overlap.
+        row = words[i] & mask
+        distinct[unsigned(i + 1)], words[i] = values[unsigned(row)], int(labels[unsigned(row)]) << INDEX_BITS | row
     rank, last = 0, np.nan
     for i in range(len(words)):
-        row = words[i] & mask
-        value = values[unsigned(row)]
-        rank += int((value != last) & (value == value))
+        value = distinct[unsigned(i + 1)]
+        rank += branchless_int((value != last) & (value == value))
         last = distinct[unsigned(rank)] = value
-        ranks[unsigned(row)] = rank
-        words[i] = rank << RANK_SHIFT | int(labels[unsigned(row)]) << INDEX_BITS | row
+        ranks[unsigned(words[i] & INDEX_MASK)] = rank
+        words[i] |= rank << RANK_SHIFT
     return rank
 
 

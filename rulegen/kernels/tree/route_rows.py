@@ -6,10 +6,13 @@ from rulegen.arrays import Array
 from rulegen.kernels.compiler.bits import unsigned
 from rulegen.kernels.compiler.jit import step
 from rulegen.kernels.split.impurity import stats_of
-from rulegen.kernels.tree.branching import branch_of, rank_of
+from rulegen.kernels.tree.branching import branch_of, prefetch_rank, rank_of
 from rulegen.kernels.tree.children import whole_rows
 from rulegen.kernels.tree.fractional_rows import MIN_FRACTION
 from rulegen.kernels.tree.tree_state import INDEX_MASK, WHOLE, Growth, Settings, Table, class_in, rank_in
+
+_AHEAD = 4
+"""Rows meet much the same columns, so each one prefetches those of its path for the row this many places later."""
 
 
 class Routing(NamedTuple):
@@ -35,12 +38,14 @@ def route_rows(
 ) -> int:
     """Sends a fraction of each row down from `root`, adding to the `reached` leaves. Returns their new number."""
     counts = whole_rows(settings, table, words)
-    for word in words:
+    for i in range(len(words)):
+        word, later = words[i], words[unsigned(min(i + _AHEAD, len(words) - 1))]
         _, weight, value = stats_of(counts, word)
         index, part, pending = root, fraction * rank_in(word) / WHOLE, 0
         while True:
             node = tree.nodes[unsigned(index)]
             if node["arity"]:
+                prefetch_rank(table, node["column"], later & INDEX_MASK)
                 branch = branch_of(node, tree.routes, rank_of(table, node["column"], word & INDEX_MASK))
                 if branch >= 0 or not settings.c45:
                     index = node["first"] + (branch if branch >= 0 else node["heaviest"])

@@ -11,14 +11,16 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from queue import SimpleQueue
+from typing import Any
 
 import numpy as np
 
 from rulegen.arrays import Array, aligned
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.compiler.bits import mix
-from rulegen.kernels.tree.gradients import Loss, add_tree, expectations, newton_statistics
+from rulegen.kernels.tree.gradients import Loss, add_tree, newton_statistics
 from rulegen.kernels.tree.grow import grow
 from rulegen.kernels.tree.ranks import MOST_COUNTED
 from rulegen.kernels.tree.tree_state import SQUARED_ERROR, Growth, Settings
@@ -54,6 +56,7 @@ _STUMP_L2, _L2_AFTER_STUMPS = 0.5, 4.0
 _MOST_ROWS_FOR_STUMPS = 20_000
 """On more rows, full trees do as well alone."""
 _ROWS_PER_THREAD = 2_000
+_SCORES_IN_CACHE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +150,10 @@ class _Booster:
         """Adds these rounds, or stops early. `reached` is told the number of each pair's first round."""
         steps: list[_Step] = []
         fallen, most_fallen, best = 0.0, 0.0, 0
+        halves = self._draw_halves(rounds.start)
         for done in range(0, len(rounds), 2):
             reached(rounds[done])
-            added = self._add_rounds(stage, rounds[done : done + 2], pool)
+            added, halves = self._add_rounds(stage, rounds[done : done + 2], halves, pool)
             steps += added
             fallen += sum(step.fall for step in added)
             if fallen > most_fallen:
@@ -158,16 +162,40 @@ class _Booster:
                 break
         return steps
 
-    def _add_rounds(self, stage: _Stage, rounds: range, pool: ThreadPoolExecutor) -> list[_Step]:
-        """One or two rounds: a tree for each output in each."""
-        rows, each = len(self.target), pool.map if self.threads > 1 else map
-        second = np.random.default_rng([self.options.seed, rounds[0]]).integers(2, size=rows, dtype=bool)[self.places]
-        edges = np.linspace(0, rows, self.threads + 1).astype(int).tolist()
-        expect = expectations.sized(self.work)
-        list(each(lambda start, stop: expect(self.scores, self.expected, self.classes, start, stop), edges, edges[1:]))
-        halves = [self.ranked.lists_of(~second), self.ranked.lists_of(second)]
-        tasks = [(number, output) for number in rounds for output in range(len(self.labels))]
-        return list(each(lambda task: self._add_tree(stage, task[0], task[1], halves), tasks))
+    def _add_rounds(
+        self, stage: _Stage, rounds: range, halves: list[Array], pool: ThreadPoolExecutor
+    ) -> tuple[list[_Step], list[Array]]:
+        """Adds one or two rounds, with a tree for each output in each. Also returns the halves for the next two."""
+
+        def run(jobs: list[Callable[[], Any]]) -> list[Any]:
+            return list((pool.map if min(self.threads, len(jobs)) > 1 else map)(lambda job: job(), jobs))
+
+        outputs = range(len(self.labels))
+        block = max(_SCORES_IN_CACHE // len(outputs), 1024)
+        run([partial(self._expect, slice(start, start + block)) for start in range(0, len(self.target), block)])
+        trees = [partial(self._add_tree, stage, number, output, halves) for number in rounds for output in outputs]
+        # The thread that finishes first would otherwise wait for the last tree.
+        *steps, next_halves = run([*trees, partial(self._draw_halves, rounds.stop)])
+        return steps, next_halves
+
+    def _draw_halves(self, number: int) -> list[Array]:
+        """Splits the rows at random for the pair of rounds that starts at this one, and returns each half's lists."""
+        second = np.random.default_rng([self.options.seed, number]).integers(2, size=len(self.target), dtype=bool)
+        second = second.take(self.places)
+        return [self.ranked.lists_of(~second), self.ranked.lists_of(second)]
+
+    def _expect(self, rows: slice) -> None:
+        """Turns these rows' scores into expected values: by the logistic function, by softmax, or as they are."""
+        expected = np.add(self.scores[0, :, rows], self.scores[1, :, rows], out=self.expected[:, rows])
+        with np.errstate(over="ignore", under="ignore"):
+            if self.classes == 2:
+                np.exp(np.negative(expected, out=expected), out=expected)
+                expected += 1
+                np.reciprocal(expected, out=expected)
+            elif self.classes:
+                expected -= expected.max(axis=0)
+                np.exp(expected, out=expected)
+                expected /= expected.sum(axis=0)
 
     def _add_tree(self, stage: _Stage, number: int, output: int, halves: list[Array]) -> _Step:
         half, settings = number % 2, stage.settings
