@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulegen.arrays import Array
-from rulegen.kernels.compiler.bits import HIGHEST, ordered_bits
-from rulegen.kernels.predict.traverse import CODE, MISSING_HIGHEST, ONE_HOT, Program
+from rulegen.kernels.compiler.bits import LOWEST, ordered_bits
+from rulegen.kernels.predict.traverse import CODE, ONE_HOT, Program
 
 
 def run_with_numpy(program: Program, inputs: Sequence[Array], totals: Array) -> Array:
@@ -15,14 +15,14 @@ def run_with_numpy(program: Program, inputs: Sequence[Array], totals: Array) -> 
     Every row in every tree moves on by one instruction at a time.
     """
     rows, code = len(totals), program.instructions
-    keys = np.array([_slot_keys(inputs[source], mode) for source, mode in program.slots], np.int64)
+    keys = np.array([_slot_keys(values, mode) for values, mode in zip(inputs, program.slots, strict=True)], np.int64)
     places = np.repeat(program.members["entry"], rows)
     moving = np.flatnonzero(places >= 0)
     while len(moving):
         instructions = code.take(places[moving])
         slots, searching = instructions["slot"], instructions["slot"] < 0
         key = keys[np.where(searching, ~slots, slots), moving % rows]
-        above = (key & instructions["mask"]) > instructions["threshold"]
+        above = key * instructions["factor"] > instructions["threshold"]
         jumps = np.where(above, instructions["jump"][:, 1], instructions["jump"][:, 0])
         if searching.any():
             jumps[searching] = _look_up(program.lookups, instructions[searching], key[searching])
@@ -39,14 +39,14 @@ def run_with_numpy(program: Program, inputs: Sequence[Array], totals: Array) -> 
 def _slot_keys(values: Array, mode: int) -> Array:
     if mode in (CODE, ONE_HOT):
         codes = values.astype(np.int64) + 1
-        return codes if mode == CODE else np.left_shift(1, codes)
+        return codes if mode == CODE else np.left_shift(1, 62 - codes)
     ordered = ordered_bits((np.asarray(values, np.float64) + 0.0).view(np.int64))
-    return np.where(np.isnan(values), HIGHEST if mode == MISSING_HIGHEST else -HIGHEST, ordered)
+    return np.where(np.isnan(values), LOWEST, ordered)
 
 
 def _look_up(lookups: Array, instructions: Array, keys: Array) -> Array:
     """The jump of each of these binary searches for its key."""
-    low, size = instructions["mask"], instructions["threshold"]
+    low, size = instructions["factor"], instructions["threshold"]
     while (half := size >> 1).any():
         low, size = low + half * (lookups[low + half, 0] <= keys), size - half
     return np.where(lookups[low, 0] == keys, lookups[low, 1], instructions["jump"][:, 0])

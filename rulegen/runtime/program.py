@@ -1,25 +1,20 @@
 """Compiles flat trees to the instructions that `kernels.predict.traverse` runs.
 
-Each input value becomes an integer key, and each condition the one test `(key & mask) > threshold`, which picks one of
-two jumps; a negative jump is the complement of a leaf. A number's key sorts as the number does, with a missing value
-below or above all numbers as the condition needs. A category's key is a single bit. An input together with its way of
-making keys is a *slot*. Only a column with too many categories for one word needs another instruction, a binary
-search: its `slot` is complemented, and `mask` and `threshold` are the start and length of its lookups.
+Each value of an input (a *slot*) becomes an integer key, and each condition the one test `key * factor > threshold`,
+whose product wraps around at 64 bits. The test picks one of two jumps; a negative jump is the complement of a leaf.
+
+- A number's key sorts as the number does, and a factor of -1 reverses the order. A missing value is the lowest integer,
+  which is its own negation, so it is never above the threshold: the factor decides which numbers it goes with.
+- A category's key is a power of two, so the product shifts that category's bit of the factor into the sign.
+- A column with too many categories for one word needs another instruction, a binary search. Its `slot` is complemented,
+  and `factor` and `threshold` are the start and length of its lookups.
 """
 
 import numpy as np
 
 from rulegen.arrays import Array
-from rulegen.kernels.compiler.bits import HIGHEST, ordered_bits
-from rulegen.kernels.predict.traverse import (
-    CODE,
-    INSTRUCTION,
-    MEMBER,
-    MISSING_HIGHEST,
-    MISSING_LOWEST,
-    ONE_HOT,
-    Program,
-)
+from rulegen.kernels.compiler.bits import LOWEST, ordered_bits
+from rulegen.kernels.predict.traverse import CODE, INSTRUCTION, MEMBER, NUMBER, ONE_HOT, Program
 from rulegen.rules import flat
 from rulegen.rules.ast import Linear
 from rulegen.rules.binary_forks import BinaryForks, follow
@@ -28,7 +23,6 @@ from rulegen.rules.rule_model import RuleModel
 
 _ONE_HOT_LEVELS = 61
 """With a bit each for missing and unseen, this many categories fill a positive int64."""
-_MODES = 4
 
 
 def compile_model(model: RuleModel) -> tuple[Program, tuple[int | Linear, ...]]:
@@ -43,7 +37,7 @@ def compile_model(model: RuleModel) -> tuple[Program, tuple[int | Linear, ...]]:
         source = np.where(linear, len(sources), 0) + tree.conditions.column
         sources.extend(tree.conditions.terms)
         entry, code, table = _compile_tree(tree, source, levels[np.where(linear, -1, source)], first)
-        code["mask"][code["slot"] < 0] += first_lookup
+        code["factor"][code["slot"] < 0] += first_lookup
         added = tree.leaves.scores if model.is_ensemble else tree.leaves.scores[:, :0]
         member["entry"], member["length"], member["scores"] = entry, len(code), first_score
         member["width"], member["first_output"] = added.shape[1], tree.only_class or 0
@@ -53,12 +47,12 @@ def compile_model(model: RuleModel) -> tuple[Program, tuple[int | Linear, ...]]:
         first, first_lookup, first_score = first + len(code), first_lookup + len(table), first_score + added.size
     # NumPy joins plain arrays much faster than records.
     code = np.concatenate([part.view(np.int64) for part in instructions]).view(INSTRUCTION)
-    slots = _number_slots(code["slot"], len(sources))
-    needed, inputs = np.unique(slots // _MODES, return_inverse=True)
+    needed = _number_slots(code["slot"], len(sources))
+    categories = levels[np.minimum(needed, len(levels) - 1)]
     program = Program(
         code,
         members,
-        np.column_stack([inputs, slots % _MODES]),
+        np.select([categories < 0, categories <= _ONE_HOT_LEVELS], [NUMBER, ONE_HOT], CODE),
         np.concatenate(lookups),
         np.concatenate(scores, dtype=np.float64),  # Integer scores and their sums are exact in a float64.
     )
@@ -66,9 +60,9 @@ def compile_model(model: RuleModel) -> tuple[Program, tuple[int | Linear, ...]]:
 
 
 def _number_slots(slot: Array, sources: int) -> Array:
-    """Numbers the slots in use from zero, in place, and returns what each stood for."""
+    """Numbers the slots in use from zero, in place, and returns the source of each."""
     sign = slot >> 63
-    used = np.bincount(slot ^ sign, minlength=sources * _MODES) > 0
+    used = np.bincount(slot ^ sign, minlength=sources) > 0
     slot[:] = (np.cumsum(used) - 1)[slot ^ sign] ^ sign
     return np.flatnonzero(used)
 
@@ -80,32 +74,37 @@ def _compile_tree(tree: Tree, source: Array, levels: Array, first: int) -> tuple
     between = np.flatnonzero(np.isfinite(conditions.low) & np.isfinite(conditions.high))
     code = np.zeros(count + len(between), INSTRUCTION)
 
-    # A range's own instruction tests its upper end if it has one, and holds when the key is not above it.
+    # A range's own instruction tests its upper end if it has one. A missing value is never above the threshold, so
+    # a condition that takes missing values is inverted: it holds for the keys that are not above.
     upper, or_missing = np.isfinite(conditions.high), conditions.or_missing
-    on_missing = conditions.kind >= flat.MISSING
-    threshold = np.where(on_missing, HIGHEST - 1, _keys(np.where(upper, conditions.high, conditions.low)))
-    mode = np.where(on_missing | (upper != or_missing), MISSING_HIGHEST, MISSING_LOWEST)
-    inverted = upper | (conditions.kind == flat.PRESENT)
-    category = levels >= 0
+    on_missing, category, masks = conditions.kind >= flat.MISSING, levels >= 0, _masks(conditions)
+    factor, threshold = _comparisons(np.where(upper, conditions.high, conditions.low), upper != or_missing)
+    inverted = np.where(on_missing, (conditions.kind == flat.MISSING) != category, or_missing & ~category)
     own, lower = code[:count], code[count:]
-    own["slot"] = source * _MODES + np.where(category, ONE_HOT, mode)
-    own["mask"], own["threshold"] = np.where(category, _masks(conditions), -1), np.where(category, 0, threshold)
+    own["slot"], own["factor"] = source, np.where(category, ~(masks << 1), factor)
+    own["threshold"] = np.where(category, -1, np.where(on_missing, LOWEST, threshold))
 
-    lower["slot"] = source[between] * _MODES + np.where(or_missing[between], MISSING_HIGHEST, MISSING_LOWEST)
-    lower["mask"], lower["threshold"] = -1, _keys(conditions.low[between])
-    lower["jump"][:, 0], lower["jump"][:, 1] = failed[between], passed[between]
+    lower["slot"] = source[between]
+    lower["factor"], lower["threshold"] = _comparisons(conditions.low[between], or_missing[between])
+    _set_jumps(lower, passed[between], failed[between], or_missing[between])
     passed[between] = first + count + np.arange(len(between))
-    own["jump"][:, 0], own["jump"][:, 1] = np.where(inverted, passed, failed), np.where(inverted, failed, passed)
+    _set_jumps(own, passed, failed, inverted)
 
     wide = levels > _ONE_HOT_LEVELS
     if not wide.any():
         return entry, code, np.zeros((0, 2), np.int32)
-    own["slot"][wide] = ~(source[wide] * _MODES + CODE)
-    return entry, code, _add_lookups(tree, own, wide)
+    own["slot"][wide] = ~source[wide]
+    return entry, code, _add_lookups(tree, own, wide, masks & 1)
 
 
-def _keys(numbers: Array) -> Array:
-    return np.asarray(ordered_bits((numbers + 0.0).view(np.int64)))
+def _comparisons(cuts: Array, at_most: Array) -> tuple[Array, Array]:
+    """The factors and thresholds that test whether a number is above each cut, or where `at_most`, is not."""
+    keys = ordered_bits((cuts + 0.0).view(np.int64))
+    return np.where(at_most, -1, 1), np.where(at_most, -keys - 1, keys)
+
+
+def _set_jumps(code: Array, passed: Array, failed: Array, inverted: Array) -> None:
+    code["jump"][:, 0], code["jump"][:, 1] = np.where(inverted, passed, failed), np.where(inverted, failed, passed)
 
 
 def _jumps(tree: Tree, first: int) -> tuple[int, Array, Array]:
@@ -118,21 +117,20 @@ def _jumps(tree: Tree, first: int) -> tuple[int, Array, Array]:
 
 
 def _masks(conditions: Conditions) -> Array:
-    """The bits of the categories on which each condition's instruction is above zero. Bit 0 is missing."""
+    """The bits of the categories on which each condition's instruction is above its threshold. Bit 0 is missing."""
     bits = np.left_shift(np.int64(2), np.minimum(conditions.codes, _ONE_HOT_LEVELS))
     listed = np.diff(np.concatenate([[0], np.cumsum(bits)])[conditions.code_start])
     listed = np.where(conditions.kind == flat.NOT_IN, ~listed & ~1, listed)
     return np.asarray(listed | (conditions.or_missing | (conditions.kind >= flat.MISSING)))
 
 
-def _add_lookups(tree: Tree, code: Array, wide: Array) -> Array:
+def _add_lookups(tree: Tree, code: Array, wide: Array, missing_above: Array) -> Array:
     """Turns the `wide` instructions into searches. One search serves a whole multiway split."""
     conditions, jump = tree.conditions, code["jump"].copy()
     negated = (conditions.kind == flat.NOT_IN).astype(np.intp)
     head, last = _runs(tree, wide & (conditions.kind == flat.IN))
     owner = np.repeat(np.arange(len(code)), np.diff(conditions.code_start))
     owner, listed = owner[wide[owner]], conditions.codes[wide[owner]]
-    missing_above = code["mask"] & 1
     # Every search lists the missing value, so none is empty. In a run, the first branch that takes it gets it.
     missing = np.flatnonzero(wide & ((missing_above == 1) | last))
     searches = head[np.concatenate([owner, missing])]
@@ -140,7 +138,7 @@ def _add_lookups(tree: Tree, code: Array, wide: Array) -> Array:
     jumps = np.concatenate([jump[owner, 1 - negated[owner]], jump[missing, missing_above[missing]]])
     packed, earliest = np.unique(searches << 32 | keys, return_index=True)
     start = np.searchsorted(packed >> 32, np.arange(len(code) + 1))
-    code["mask"][wide], code["threshold"][wide] = start[:-1][wide], np.diff(start)[wide]
+    code["factor"][wide], code["threshold"][wide] = start[:-1][wide], np.diff(start)[wide]
     ends = np.flatnonzero(wide & last)
     code["jump"][head[ends], 0] = jump[ends, negated[ends]]
     return np.column_stack([keys[earliest], jumps[earliest]]).astype(np.int32)

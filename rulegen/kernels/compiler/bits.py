@@ -7,7 +7,7 @@ import numpy as np
 
 from rulegen.kernels.compiler.jit import inline_step, native
 
-HIGHEST = 2**63 - 1
+LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
 
 def _trailing_zeros() -> Callable[..., Any]:
@@ -61,6 +61,12 @@ def popcount(word: Any) -> int:
 def unsigned(index: Any) -> int:
     """Marks an index as not negative, which spares numba's check for counting from the end."""
     return int(index)
+
+
+@native(lambda: lambda first, second: np.int64(np.uint64(first) * np.uint64(second)))
+def wrapping_product(first: Any, second: Any) -> int:
+    """The last 64 bits of a product, as a signed integer."""
+    return (int(first) * int(second) - LOWEST) % 2**64 + LOWEST
 
 
 @inline_step
