@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,9 @@ def plain_cell(feature: Feature, cell: Any) -> Any:
 
 
 def _encoded(feature: Feature, rows: Sequence[Row]) -> Array:
-    values = [read_cell(feature, row.get(feature.name)) for row in rows]
+    read_text = cache(partial(read_cell, feature))  # Texts repeat, and are the slowest cells to read.
+    cells = (row.get(feature.name) for row in rows)
+    values = [read_text(cell) if type(cell) is str else read_cell(feature, cell) for cell in cells]
     if feature.kind != "category":
         return np.array([(value - EPOCH).days if isinstance(value, date) else value for value in values], float)
     codes: dict[object, int] = {None: -1, **{value: code for code, value in enumerate(feature.values)}}

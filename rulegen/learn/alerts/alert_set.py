@@ -13,11 +13,11 @@ from rulegen.learn.folds import design_effect
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.positive import positive_class
 from rulegen.learn.rule_list.binned_data import bin_columns
-from rulegen.learn.rule_list.clauses import Among, Between, Clause, Rule
+from rulegen.learn.rule_list.clauses import Among, Between, Clause, ReachingRows, Rule
 from rulegen.learn.rule_list.distillation import Teacher, useful_columns
 from rulegen.learn.rule_list.examples import Target, counted_rows, weights_of
 from rulegen.learn.rule_list.rule_answers import rule_model
-from rulegen.learn.rule_list.tidying import ReachingRows, reworded_rule
+from rulegen.learn.rule_list.tidying import reworded_rule
 from rulegen.learn.sufficient_statistics import on_sum_grid
 from rulegen.learn.support import with_leaf_support
 from rulegen.notes import Note
@@ -63,7 +63,7 @@ def _alert_rules(dataset: Dataset, target: Target, positive: int, options: Optio
 
     def keeps_limits(rules: list[Rule]) -> bool:
         flagged = flagged_by(rules, data)
-        estimated = limits.is_precise(data.stats[:, flagged].sum(axis=1), sum(map(size_of, rules)))
+        estimated = limits.is_precise(data.sums(flagged), sum(map(size_of, rules)))
         return bool(estimated) and precision(flagged) >= limits.precision
 
     # The search reads expected events, and the real ones must reach the precision too.

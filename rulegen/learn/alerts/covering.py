@@ -7,13 +7,14 @@ first. At each price the rules are refitted one by one (backfitting), and beam s
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.learn.alerts.extensions import EVENTS, ROWS, WEIGHT, BinnedEvents, Candidates
-from rulegen.learn.rule_list.clauses import Rule, meets
+from rulegen.learn.rule_list.clauses import Rule
 from rulegen.threads import check_cancelled
 
 _BEAM = (0.25, 0.5, 0.5, 0.75)
@@ -63,10 +64,7 @@ def covering_rules(data: BinnedEvents, limits: Limits, prices: Array) -> list[Ru
 
 def flagged_by(rules: list[Rule], data: BinnedEvents) -> Array:
     """Marks the rows that meet any of the rules."""
-    flagged, rows = np.zeros(len(data.bin_of), bool), np.arange(len(data.bin_of))
-    for rule in rules:
-        flagged[meets(rule, data.columns, rows)] = True
-    return flagged
+    return reduce(np.logical_or, map(data.meeting, rules), np.zeros(len(data.bin_of), bool))
 
 
 def size_of(rule: Rule) -> float:
@@ -78,8 +76,8 @@ class _Vacancy:
 
     def __init__(self, data: BinnedEvents, limits: Limits, others: list[Rule], price: float) -> None:
         self.data, self.limits, self.price = data, limits, price
-        self.flagged, self.rows = flagged_by(others, data), np.arange(len(data.bin_of))
-        self.sums, self.size = data.stats[:, self.flagged].sum(axis=1), sum(map(size_of, others))
+        self.flagged = flagged_by(others, data)
+        self.sums, self.size = data.sums(self.flagged), sum(map(size_of, others))
         left = data.stats.sum(axis=1) - self.sums
         self.rate_left, self.rows_left = left[EVENTS] / left[WEIGHT], left[ROWS]
 
@@ -109,11 +107,11 @@ class _Vacancy:
 
     def _candidates(self, rule: Rule) -> Candidates:
         check_cancelled()
-        return self.data.candidates(meets(rule, self.data.columns, self.rows), self.flagged)
+        return self.data.candidates(self.data.meeting(rule), self.flagged)
 
     def _scored(self, rule: Rule) -> Scored:
-        rows, stats = meets(rule, self.data.columns, self.rows), self.data.stats
-        own, added = (stats[:, part].sum(axis=1, keepdims=True) for part in (rows, rows[~self.flagged[rows]]))
+        meeting = self.data.meeting(rule)
+        own, added = (self.data.sums(part)[:, None] for part in (meeting, meeting & ~self.flagged))
         return max(_NO_RULE, Scored(self._scores(own, added, size_of(rule))[0], rule), key=_score)
 
     def _best_extension(self, rule: Rule, candidates: Candidates) -> Scored:

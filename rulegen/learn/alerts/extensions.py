@@ -8,9 +8,10 @@ import numpy as np
 from rulegen.arrays import Array
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.rule_list import tuning
+from rulegen.kernels.rule_list.bin_sums import add_to_bins
 from rulegen.learn.decimals import thresholds
 from rulegen.learn.quantiles import quantile_bins
-from rulegen.learn.rule_list.clauses import Among, Between, Clause
+from rulegen.learn.rule_list.clauses import Among, Between, Clause, ReachingRows
 from rulegen.rules.schema import Feature
 
 ROWS, WEIGHT, EVENTS = range(3)
@@ -19,8 +20,6 @@ ROWS, WEIGHT, EVENTS = range(3)
 _QUANTILES = 128
 _PRIOR_ROWS = 10
 """Categories are ranked by their rate of events, after adding this many rows at the rule's own rate."""
-_BLOCK = 50_000
-"""Rows are counted this many at a time, to bound the memory used."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +39,8 @@ class BinnedEvents:
 
     def __init__(self, dataset: Dataset, weights: Array, events: Array) -> None:
         self.features, self.columns = dataset.schema.features, dataset.columns
+        self.meeting = ReachingRows(dataset).meeting
+        """Marks the rows that meet a rule."""
         self.stats = np.stack([np.ones(len(dataset)), weights, events])
         self.cuts = list(map(_cuts, self.features, self.columns))
         counts = [
@@ -58,10 +59,10 @@ class BinnedEvents:
         keys = [np.where(level, sign * level, missing) for missing in (np.inf, -np.inf) for sign in (1, -1)]
         self.orders = np.stack([np.lexsort([key, self.column]) for key in keys])
 
-    def candidates(self, rows: Array, flagged: Array) -> Candidates:
-        """The conditions on these rows. `flagged` marks, among all rows, those that other rules flag."""
-        added = self._histogram(rows[~flagged[rows]])
-        own, order = added + self._histogram(rows[flagged[rows]]), self.orders.copy()
+    def candidates(self, meeting: Array, flagged: Array) -> Candidates:
+        """The conditions on the rows that `meeting` marks. `flagged` marks those that other rules flag."""
+        added = self._histogram(np.flatnonzero(meeting & ~flagged))
+        own, order = added + self._histogram(np.flatnonzero(meeting & flagged)), self.orders.copy()
         prior = _PRIOR_ROWS * own[EVENTS].sum() / own[WEIGHT].sum()
         by_rate = np.lexsort([-(own[EVENTS] + prior) / (own[WEIGHT] + _PRIOR_ROWS), own[ROWS] == 0, self.column])
         order[:, self.nominal] = by_rate[self.nominal]
@@ -74,6 +75,9 @@ class BinnedEvents:
         useful[2:] &= own[ROWS][self.first[self.column]] > 0
         own, added = (self._running(part[:, order]).reshape(3, -1) for part in (own, added))
         return Candidates(order.ravel(), own, added, np.where(useful, sizes, np.inf).ravel())
+
+    def sums(self, marked: Array) -> Array:
+        return np.asarray(self.stats.compress(marked, axis=1).sum(axis=1))
 
     def clause(self, candidates: Candidates, index: int) -> Clause:
         place = index % len(self.column)
@@ -90,11 +94,7 @@ class BinnedEvents:
 
     def _histogram(self, rows: Array) -> Array:
         sums = np.zeros((3, self.first[-1]))
-        for start in range(0, len(rows), _BLOCK):
-            block = rows[start : start + _BLOCK]
-            bins = self.bin_of[block].ravel().astype(np.intp)
-            for total, values in zip(sums, self.stats[:, block], strict=True):
-                total += np.bincount(bins, values.repeat(len(self.columns)), len(total))
+        add_to_bins.sized(len(rows) * len(self.columns))(self.bin_of, rows, self.stats.take(rows, axis=1), sums)
         return sums
 
     def _running(self, values: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.data.dataset import Dataset
-from rulegen.learn.linear.linear_fit import logistic, with_intercept
+from rulegen.learn.linear.linear_fit import logistic, sigmoid, weighted_gram, with_intercept
 
 _MOST_TERMS, _MOST_SEGMENTS, _MOST_CATEGORIES = 160, 12, 40
 """The terms of all columns together, and those of one number and of one column of categories."""
@@ -79,12 +79,8 @@ class AdditiveModel:
     def _answers(self, scores: Array) -> Array:
         if not self.classes:
             return scores
-        chances = _sigmoid(scores)
+        chances = sigmoid(scores)
         return np.hstack([1 - chances, chances]) if self.classes == 2 else chances / chances.sum(axis=1)[:, None]
-
-
-def _sigmoid(logits: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-logits.clip(-30, 30))))
 
 
 def _fit_class(design: Array, is_class: Array, weights: Array, folds: list[Array]) -> tuple[Array, Array]:
@@ -100,7 +96,7 @@ def _fit_class(design: Array, is_class: Array, weights: Array, folds: list[Array
     for _ in range(2):
         both = logistic(design, is_class.astype(np.intp), weights, 2 * ridge, tolerance=0.5)
         logits = design @ (both[1] - both[0])
-        chances = _sigmoid(logits)
+        chances = sigmoid(logits)
         variances = np.maximum(chances * (1 - chances), 1e-4)
         working = logits + (is_class - chances) / variances
         tried = ridge
@@ -114,12 +110,13 @@ def _cross_validated_ridge(
     design: Array, y: Array, weights: Array, folds: list[Array], loss: Callable[[Array], Array]
 ) -> tuple[float, Array, Array]:
     """The penalty whose held-out scores have the least `loss`, with its coefficients and those scores."""
-    weighted = design * weights[:, None]
-    grams, moments = [weighted[fold].T @ design[fold] for fold in folds], [y[fold] @ weighted[fold] for fold in folds]
+    parts = [design[fold] for fold in folds]
+    grams = [weighted_gram(part, weights[fold]) for part, fold in zip(parts, folds, strict=True)]
+    moments = [(y * weights)[fold] @ part for part, fold in zip(parts, folds, strict=True)]
     gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
     penalties = _RIDGES[:, None, None] * np.diag(np.append(1e-9, np.ones(len(gram) - 1)))
     held_out = np.empty((len(y), len(_RIDGES)))
-    for fold, own_gram, own_moment in zip(folds, grams, moments, strict=True):
-        held_out[fold] = design[fold] @ np.linalg.solve(gram - own_gram + penalties, moment - own_moment).T
+    for fold, part, own_gram, own_moment in zip(folds, parts, grams, moments, strict=True):
+        held_out[fold] = part @ np.linalg.solve(gram - own_gram + penalties, moment - own_moment).T
     best = loss(held_out).argmin()
     return _RIDGES[best], np.linalg.solve(gram + penalties[best], moment), held_out[:, best]

@@ -97,6 +97,17 @@ def with_intercept(x: Array) -> Array:
     return design
 
 
+def weighted_gram(design: Array, weights: Array) -> Array:
+    """Returns X' W X, as a matrix times its own transpose, which BLAS does in half the time of another product."""
+    scaled = design * np.sqrt(weights)[:, None]
+    return np.asarray(scaled.T @ scaled)
+
+
+def sigmoid(logits: Array) -> Array:
+    """The logistic function, kept just inside 0 and 1."""
+    return np.asarray(1 / (1 + np.exp(-logits.clip(-30, 30))))
+
+
 def ridge(design: Array, y: Array, weights: Array, precisions: Array) -> tuple[Array, Array]:
     """Fits a ridge regression, and returns the coefficients, intercept first, and each row's leverage.
 
@@ -165,10 +176,10 @@ class _Logistic:
         """Inverts each class's Hessian (two share one). At the start all rows are alike, so one product serves."""
         variances = point.probabilities * (1 - point.probabilities)
         if is_start:
-            hessians = variances[:, :1, None] * ((self.columns * self.weights) @ self.design)
+            hessians = variances[:, :1, None] * weighted_gram(self.design, self.weights)
         else:
             curvatures = self.weights * variances[: 1 if len(variances) == 2 else None]
-            hessians = np.array([(self.columns * curvature) @ self.design for curvature in curvatures])
+            hessians = np.array([weighted_gram(self.design, curvature) for curvature in curvatures])
         return np.linalg.inv(hessians + np.diag(self.penalties))
 
     def descend(self, point: _Point, gradient: Array, direction: Array) -> _Point:

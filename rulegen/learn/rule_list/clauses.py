@@ -3,17 +3,20 @@
 import math
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from rulegen.arrays import Array
+from rulegen.data.dataset import Dataset
 from rulegen.kernels.rule_list import tuning
 from rulegen.kernels.rule_list.list_state import MISSING_BIN, RuleList
 from rulegen.learn.decimals import thresholds
 from rulegen.learn.rule_list.binned_data import Binning
 from rulegen.rules.ast import Column, Condition, In, Missing, Range
 from rulegen.rules.schema import EPOCH, Feature
+
+_REMEMBERED_CLAUSES = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +96,22 @@ def read_rule(rules: RuleList, slot: int, features: tuple[Feature, ...], binning
 def meets(rule: Rule, columns: tuple[Array, ...], rows: Array) -> Array:
     """Those of these rows that meet every clause."""
     return reduce(lambda left, clause: left[clause.holds(columns[clause.column][left])], rule, rows)
+
+
+class ReachingRows:
+    """The rows that reach a rule, as a mask. It remembers which rows pass each clause, which is asked many times."""
+
+    def __init__(self, dataset: Dataset, mask: Array | None = None) -> None:
+        self.dataset, self.mask = dataset, np.ones(len(dataset), bool) if mask is None else mask
+        self._passing = lru_cache(_REMEMBERED_CLAUSES)(lambda clause: clause.holds(dataset.columns[clause.column]))
+
+    def meeting(self, rule: Rule) -> Array:
+        return reduce(np.logical_and, map(self._passing, rule), self.mask)
+
+    def tested_by(self, rule: Rule, position: int) -> Array:
+        """The values on which one clause decides: those of the rows that meet all the rule's other clauses."""
+        others = self.meeting(rule[:position] + rule[position + 1 :])
+        return self.dataset.columns[rule[position].column].compress(others)
 
 
 def first_match(rules: list[Rule], columns: tuple[Array, ...], rows: Array) -> Array:

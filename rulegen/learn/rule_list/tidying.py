@@ -6,14 +6,13 @@ Everything here is judged on the real training rows, which are all that a reader
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, reduce
 
 import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.data.dataset import Dataset
 from rulegen.kernels.rule_list import tuning
-from rulegen.learn.rule_list.clauses import Among, Between, Clause, Rule
+from rulegen.learn.rule_list.clauses import Among, Between, Clause, ReachingRows, Rule
 from rulegen.learn.rule_list.falling import made_falling
 from rulegen.rules.schema import Feature
 from rulegen.threads import check_cancelled
@@ -39,22 +38,6 @@ def tidied(rules: list[Rule], dataset: Dataset, least: int, risks: Array | None,
         if risks is None or (ordered := made_falling(rules, dataset, risks)) is rules:
             return rules
         rules = ordered
-
-
-class ReachingRows:
-    """The rows that reach a rule, as a mask. It remembers which rows pass each clause, which is asked many times."""
-
-    def __init__(self, dataset: Dataset, mask: Array | None = None) -> None:
-        self.dataset, self.mask = dataset, np.ones(len(dataset), bool) if mask is None else mask
-        self._passing = cache(lambda clause: clause.holds(dataset.columns[clause.column]))
-
-    def meeting(self, rule: Rule) -> Array:
-        return reduce(np.logical_and, map(self._passing, rule), self.mask)
-
-    def tested_by(self, rule: Rule, position: int) -> Array:
-        """The values on which one clause decides: those of the rows that meet all the rule's other clauses."""
-        others = self.meeting(rule[:position] + rule[position + 1 :])
-        return self.dataset.columns[rule[position].column].compress(others)
 
 
 def _simplified(rules: list[Rule], dataset: Dataset, least: int, ways: Array) -> list[Rule]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.arrays import Array
+from rulegen.kernels.rule_list.bin_sums import add_to_bins
 from rulegen.learn.scorecard import constants
 from rulegen.learn.scorecard.binned_rules import BinnedRows, BinnedRule, narrowed
 
@@ -52,12 +53,11 @@ def extensions(table: BinnedRows, parents: list[Parent], penalty: float, most_co
 
 def _histograms(table: BinnedRows, parents: list[Parent]) -> Array:
     """The sums of the gradients and of the hessians, each as parents by bins."""
-    sums = np.empty((2, len(parents), table.first_bin[-1]))
-    for at, parent in enumerate(parents):
-        bins = table.by_row.take(parent.rows, axis=0).astype(np.intp).ravel()
-        for kind, values in enumerate((parent.gradients, parent.hessians)):
-            sums[kind, at] = np.bincount(bins, values.repeat(len(table.nominal)), sums.shape[2])
-    return sums
+    sums = np.zeros((len(parents), 2, table.first_bin[-1]))
+    for parent, own in zip(parents, sums, strict=True):
+        values = np.stack([parent.gradients, parent.hessians])
+        add_to_bins.sized(len(parent.rows) * len(table.nominal))(table.by_row, parent.rows, values, own)
+    return sums.swapaxes(0, 1)
 
 
 def _bin_order(table: BinnedRows, gradients: Array, hessians: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulegen.arrays import Array
+from rulegen.learn.linear.linear_fit import sigmoid
 
 _NEWTON_STEPS, _HALVINGS, _CONVERGED = 8, 8, 0.2
 _EXACT_SUM = 2.0**23
@@ -27,7 +28,7 @@ class LogLoss:
 
     def derivatives(self, scores: Array) -> tuple[Array, Array]:
         """Each row's negative gradient and hessian."""
-        chances = 1 / (1 + np.exp((self.rivals - scores).clip(-30, 30)))
+        chances = sigmoid(scores - self.rivals)
         return self.weights * (self.targets - chances), self.weights * chances * (1 - chances)
 
 

@@ -35,7 +35,7 @@ def test_each_candidate_sums_the_rows_that_its_clause_passes(seed):
     dataset, rng = dataset_of(random_table(seed, 300, gaps=0.15)), np.random.default_rng(seed)
     data = BinnedEvents(dataset, rng.uniform(0.5, 2, 300), rng.random(300))
     rows, flagged = np.flatnonzero(rng.random(300) < 0.6), rng.random(300) < 0.3
-    candidates = data.candidates(rows, flagged)
+    candidates = data.candidates(np.isin(np.arange(300), rows), flagged)
     possible = np.flatnonzero(np.isfinite(candidates.sizes))
     assert len(possible) > 100
     for index in possible:

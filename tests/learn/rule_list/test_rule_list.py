@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import rulegen
 from rulegen import RulegenError
 from rulegen.kernels.compiler import jit
-from rulegen.learn.rule_list import learner
+from rulegen.learn.rule_list import distillation, learner
 from rulegen.rules.ast import Column, In, Missing, Range, conditions_of
 from rulegen.rules.file.document import dumps
 from rulegen.rules.paths import columns_of, paths
@@ -40,6 +40,18 @@ def leaves(model):
 
 def accuracy(model, table):
     return (model.predict(table) == table[model.target]).mean()
+
+
+def test_a_short_nearly_exact_list_needs_no_teacher_and_noise_is_not_taken_for_one(monkeypatch):
+    taught = []
+    monkeypatch.setattr(learner, "Teacher", lambda *given: taught.append(given) or distillation.Teacher(*given))
+    rng = np.random.default_rng(0)
+    table = {"a": rng.integers(10, size=1000), "b": rng.integers(10, size=1000)}
+    assert rulegen.fit(table, np.where((table["a"] > 3) & (table["b"] > 2), "yes", "no")).n_conditions == 2
+    assert not taught
+    # A search can single out three events of a thousand rows, whatever they are.
+    assert rulegen.fit({"x": rng.random(1000)}, np.where(np.arange(1000) < 3, "yes", "no")).n_rules == 1
+    assert taught
 
 
 def test_buys_gives_the_textbook_exceptions():
