@@ -22,6 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import rulegen
+from benchmarks import workloads
 from benchmarks.corpus import entries, load
 from benchmarks.timing import best_time, warm_time
 
@@ -40,6 +41,7 @@ def run(corpus: Path) -> Iterator[dict]:
         warnings.simplefilter("ignore")
         yield from import_times(x, y)
         yield from exports(x, y)
+        yield from numeric_exports()
 
 
 def import_times(x, y):
@@ -51,12 +53,13 @@ def import_times(x, y):
     }
     for name, source in sources.items():
         source.fit(x[:TRAINING_ROWS], y[:TRAINING_ROWS])
+        source.set_params(**{key: -1 for key in source.get_params() if key.endswith("n_jobs")})
         yield {
             "table": f"Importing {TREES} trees, seconds",
             "source": name,
             "leaves": rulegen.from_model(source, x[:TRAINING_ROWS]).n_rules,
             "without data": best_time(partial(rulegen.from_model, source), 2, 1),
-            f"with {len(x):,} rows": best_time(partial(rulegen.from_model, source, x), 2, 1),
+            f"with {len(x):,} rows": best_time(partial(rulegen.from_model, source, x), 1),
             "of which the source's own predict": best_time(partial(source.predict_proba, x), 1),
         }
 
@@ -65,10 +68,10 @@ def exports(x, y):
     complete = x.notna().all(axis=1)  # The peers' exports cannot take missing values.
     x, y = x[complete].astype(dict.fromkeys(x.select_dtypes("category"), str)), y[complete]
     sources = {
-        "tree of 200": DecisionTreeClassifier(max_leaf_nodes=200, random_state=0),
+        "tree of 200": _tree(),
         "forest of 10 × 50": RandomForestClassifier(10, max_leaf_nodes=50, random_state=0),
         "GradientBoosting, 50 × 8": GradientBoostingClassifier(n_estimators=50, random_state=0),
-        "LightGBM, 50 × 31": LGBMClassifier(n_estimators=50, n_jobs=1, verbose=-1),
+        "LightGBM, 50 × 31": _lightgbm(),
     }
     with duckdb.connect(config={"threads": 1}) as engine:
         engine.from_df(x.sample(SQL_ROWS, replace=True, random_state=0)).create("adult")
@@ -81,6 +84,22 @@ def exports(x, y):
                 yield {"case": name} | _sql_row(model, source, x, engine)
 
 
+def numeric_exports():
+    """With no categories, m2cgen has nothing to encode."""
+    x, y = workloads.numeric(PYTHON_ROWS)
+    for name, estimator in {"tree of 200": _tree(), "LightGBM, 50 × 31": _lightgbm()}.items():
+        source = make_pipeline(estimator).fit(x[:TRAINING_ROWS], (y == "b")[:TRAINING_ROWS].astype(int))
+        yield {"case": f"20 numbers, {name}"} | _python_row(rulegen.from_model(source), source, x)
+
+
+def _tree():
+    return DecisionTreeClassifier(max_leaf_nodes=200, random_state=0)
+
+
+def _lightgbm():
+    return LGBMClassifier(n_estimators=50, n_jobs=1, verbose=-1)
+
+
 def _one_hot(x, estimator):
     texts = list(x.select_dtypes(exclude="number"))
     encoder = OneHotEncoder(sparse_output=False, handle_unknown="ignore")
@@ -90,8 +109,8 @@ def _one_hot(x, estimator):
 def _python_row(model, source, x):
     import m2cgen
 
-    encoder = source[0].named_transformers_["onehotencoder"]
-    levels = dict(zip(encoder.feature_names_in_, encoder.categories_, strict=True))
+    encoder = source[0].named_transformers_["onehotencoder"] if len(source) > 1 else None
+    levels = dict(zip(encoder.feature_names_in_, encoder.categories_, strict=True)) if encoder else {}
     cells = [f"1.0 if row[{column!r}] == {level!r} else 0.0" for column in levels for level in levels[column]]
     cells += [f"row[{column!r}]" for column in x if column not in levels]
     labelling = f"def predict(row):\n    no, yes = score([{', '.join(cells)}])\n    return int(yes > no)\n"

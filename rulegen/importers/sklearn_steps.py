@@ -58,6 +58,8 @@ def _folded(step: Any, inputs: list[Input]) -> list[Input]:
         return inputs
     if name not in _STEPS:
         raise refusal(f"the step {name}: only {', '.join(_STEPS)} can be folded into tests")
+    if name != "Pipeline" and not hasattr(step, "n_features_in_"):
+        raise refusal(f"this {name}: it is not fitted")
     return _STEPS[name](step, inputs)
 
 

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rulegen
 from tests.commands import refuse, succeed
-from tests.importers.oracle import assert_same, customers, probes
+from tests.importers.oracle import answers_of, assert_same, customers, probes
 
 
 @pytest.fixture(scope="module")
@@ -129,3 +129,15 @@ def test_python_mimics_a_model_on_rows_without_a_target(boosted, algo):
     surrogate = rulegen.fit(training, mimic=rulegen.from_model(source, X), algo=algo, test=held_out)
     agreement = (surrogate.predict(held_out) == source.predict(held_out)).mean()
     assert surrogate.held_out.accuracy == pytest.approx(agreement) and agreement > 0.7
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_exported_python_adds_up_many_trees_in_a_few_functions(classes):
+    X, y = customers(classes)
+    kind = lightgbm.LGBMClassifier if classes else lightgbm.LGBMRegressor
+    source = kind(n_estimators=55, num_leaves=6, min_data_per_group=5, verbose=-1, n_jobs=1).fit(X, y)
+    code = rulegen.from_model(source).export("python")
+    assert code.count("def _trees_") == 2 * max(classes, 1)
+    exec(code, module := {})
+    answer = (lambda row: list(module["predict_proba"](row).values())) if classes else module["predict"]
+    np.testing.assert_allclose(list(map(answer, X.to_dict("records"))), answers_of(source, X), atol=1e-5, rtol=0)

@@ -65,3 +65,9 @@ def test_a_booster_may_take_an_encoders_numbers_for_categories():
     steps = make_column_transformer((encoder, CATEGORIES), remainder="passthrough")
     source = make_pipeline(steps, booster("lightgbm", 2)).fit(X, y, lgbmclassifier__categorical_feature=[0, 1])
     assert_same_leaves(source, X)
+
+
+def test_a_step_that_is_not_fitted_is_refused():
+    X, y = customers()
+    with pytest.raises(rulegen.RulegenError, match="StandardScaler: it is not fitted"):
+        rulegen.from_model(make_pipeline(StandardScaler(), booster("lightgbm", 2).fit(X[NUMBERS], y)))

@@ -10,6 +10,7 @@ from rulegen.export.code.branches import Function
 from rulegen.export.code.point_sums import point_statements
 from rulegen.export.code.raw_text import accents_of, with_text_rules
 from rulegen.export.code.tables import tabulate
+from rulegen.export.code.tree_sums import can_be_summed, tree_sums
 from rulegen.export.conditions import ConditionWriter
 from rulegen.export.inputs import COMMON_MARKERS, as_bits, inputs_of
 from rulegen.export.options import ExportOptions
@@ -35,7 +36,9 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         target, model.schema, inputs, {position: column.variable for position, column in inputs.items()}
     )
     proba = bool(scoring.classes) and not model.stale  # As in the library, edited rules give no probabilities.
-    members = () if tabled else range(len(model.members))
+    grouped = model.is_ensemble and not (tabled or small or scoring.scorecard) and can_be_summed(model, target)
+    members = () if tabled or grouped else range(len(model.members))
+    functions = [Function(model, member, target, scoring, writer, small) for member in members]
     return {
         "model": model,
         "name": name,
@@ -53,7 +56,8 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         "proba": proba,
         "rule_scores": scoring.scores[0].tolist() if scoring.labelled else [],
         "rule_probabilities": _rule_probabilities(scoring) if scoring.labelled and proba else [],
-        "functions": [Function(model, member, target, scoring, writer, small) for member in members],
+        "functions": tree_sums(model, target, scoring, writer) if grouped else functions,
+        "grouped_trees": grouped,
         "point_sums": point_statements(model, target, scoring, writer)
         if summed and "add" in target["statements"]
         else "",
