@@ -70,28 +70,31 @@ class CacheEntry:
 
     @contextmanager
     def claimed(self, patience: float) -> Iterator[bool]:
-        """Takes the entry's lock, so that only one process compiles it. Yields False if another outlasts `patience`.
-
-        The lock is a transaction on an empty SQLite file, which works on every system and ends with its process.
-        Where the folder allows no locks, every process has the claim.
-        """
-        import sqlite3
-
+        """Takes the entry's lock, so that only one process compiles it. Yields False if another outlasts `patience`."""
         deadline = time.monotonic() + patience
         with ExitStack() as held:
-            while True:
-                busy = False
-                try:
-                    lock = held.enter_context(closing(sqlite3.connect(f"{self.files[0]}.lock", timeout=0)))
-                    lock.execute("PRAGMA journal_mode = OFF")
-                    lock.execute("BEGIN IMMEDIATE")
-                except sqlite3.Error as error:
-                    held.close()
-                    busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-                if not busy or time.monotonic() >= deadline:
-                    break
-                time.sleep(_POLL_SECONDS)  # SQLite's own waiting would be deaf to Ctrl-C.
-            yield not busy
+            while not (taken := _try_lock(f"{self.files[0]}.lock", held)) and time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS)
+            yield taken
+
+
+def _try_lock(path: str, held: ExitStack) -> bool:
+    """Takes a lock until `held` closes. Returns False if another process has it, and True where no lock can be had.
+
+    The lock is a transaction on an empty SQLite file, which works on every system and ends with its process.
+    """
+    try:
+        import sqlite3
+    except ImportError:  # Python can be built without it.
+        return True
+    try:
+        lock = held.enter_context(closing(sqlite3.connect(path, timeout=0)))
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN IMMEDIATE")
+    except sqlite3.Error as error:
+        held.close()
+        return error.sqlite_errorcode != sqlite3.SQLITE_BUSY
+    return True
 
 
 @cache

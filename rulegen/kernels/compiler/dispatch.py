@@ -48,9 +48,10 @@ class KernelDispatcher(CPUDispatcher):  # type: ignore[misc]
         writable = entry.make_folder()
         self._announce(writable)
         if writable:
-            # A second worker uses the core that this process leaves idle, if it has to wait for the first.
+            # Of several processes, only one that gets a kernel to compile starts a worker. If it later has to wait for
+            # that worker, a second one uses the core that it leaves idle.
             with entry.claimed(patience=0) as free:
-                workers.start_worker(most=1 if free else 2)
+                workers.start_worker(after=0 if free else 1)
         workers.waiting.set()
         try:
             with entry.claimed(_PATIENCE):
@@ -70,7 +71,6 @@ class KernelDispatcher(CPUDispatcher):  # type: ignore[misc]
             return
         cls.announced = True
         remedy = f"they cannot be kept in {cache_root()}, so set NUMBA_CACHE_DIR to another folder"
+        outlook = "later runs reuse them" if writable else remedy
         with suppress(OSError):
-            print(
-                f"rulegen: compiling its kernels; {'later runs reuse them' if writable else remedy}.", file=sys.stderr
-            )
+            print(f"rulegen: compiling its kernels; {outlook}.", file=sys.stderr)

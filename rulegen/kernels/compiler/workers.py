@@ -17,7 +17,7 @@ waiting = threading.Event()
 """Set while this process compiles a kernel, or waits for another process to."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Fit:
     algo: str
     workers: ExitStack
@@ -47,18 +47,20 @@ def compiling_ahead(algo: str, threads: int) -> Iterator[None]:
     # In a frozen or embedded Python, `sys.executable` is the application.
     is_python = Path(sys.executable or "").name.lower().startswith("python") and not hasattr(sys, "frozen")
     fit = _Fit(algo, ExitStack())
-    with _lock:
-        _fits.extend([fit] if is_python and threads > 1 else [])
+    if is_python and threads > 1:
+        with _lock:
+            _fits.append(fit)
     try:
         yield
     finally:
         with _lock, fit.workers:
-            _fits[:] = [other for other in _fits if other is not fit]
+            if fit in _fits:
+                _fits.remove(fit)
 
 
-def start_worker(most: int) -> None:
-    """Starts a worker for a fit that is under way, unless the fits have started `most` already."""
+def start_worker(after: int) -> None:
+    """Starts a worker for a fit that is under way, if this process's fits have started just `after` workers so far."""
     with _lock, suppress(OSError):
-        if _fits and sum(fit.started for fit in _fits) < most:
+        if _fits and sum(fit.started for fit in _fits) == after:
             _fits[0].started += 1
             _fits[0].workers.enter_context(worker([_fits[0].algo], {}))

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from rulegen.kernels.compiler import workers
+from tests.commands import DATASETS
 
 SCRIPT = """
 import sys
@@ -53,11 +54,11 @@ def started(monkeypatch):
 
 def test_fits_at_once_share_their_workers_and_an_interrupt_ends_them(started):
     with pytest.raises(KeyboardInterrupt), workers.compiling_ahead("c45", 2), workers.compiling_ahead("cart", 2):
-        for most in 1, 1, 2, 2:
-            workers.start_worker(most)
-            assert len(started) == most
+        for after, expected in (1, 0), (0, 1), (0, 1), (1, 2), (1, 2):
+            workers.start_worker(after)
+            assert len(started) == expected
         raise KeyboardInterrupt
-    workers.start_worker(3)
+    workers.start_worker(0)
     assert [process.returncode is not None for process in started] == [True, True]
 
 
@@ -65,5 +66,20 @@ def test_fits_at_once_share_their_workers_and_an_interrupt_ends_them(started):
 def test_no_worker_on_one_thread_or_without_a_python(started, threads, executable, monkeypatch):
     monkeypatch.setattr(sys, "executable", executable)
     with workers.compiling_ahead("c45", threads):
-        workers.start_worker(1)
+        workers.start_worker(0)
     assert not started
+
+
+@pytest.mark.parametrize(("jobs", "expected"), [(1, []), (2, ["c45"])])
+def test_a_fit_that_finds_a_kernel_missing_starts_a_worker(jobs, expected, tmp_path):
+    """The first kernel's compile is cut short here, since only what comes before it matters."""
+    code = f"""
+import contextlib, sys, rulegen
+from rulegen.kernels.compiler import dispatch, workers
+workers.worker = lambda arguments, variables: print(*arguments) or contextlib.nullcontext()
+dispatch.KernelDispatcher._compile_and_save = lambda *_: sys.exit()
+rulegen.fit(sys.argv[1], target="species", algo="c45", jobs={jobs})
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    out = subprocess.check_output([sys.executable, "-c", code, DATASETS / "penguins.csv"], env=environment, text=True)
+    assert out.split() == expected
