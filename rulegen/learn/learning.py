@@ -9,6 +9,7 @@ from rulegen.data import Dataset, lasting_notes
 from rulegen.data.copies import expanded
 from rulegen.data.digests import column_digests
 from rulegen.errors import RulegenError
+from rulegen.kernels.compiler.workers import compiling_ahead
 from rulegen.learn.blas_threads import one_blas_thread
 from rulegen.learn.folds import design_effect, suits_out_of_bag
 from rulegen.learn.options import Options, Progress, no_progress
@@ -18,6 +19,7 @@ from rulegen.learn.support import support_of, weighting_of, with_empty_leaves_fi
 from rulegen.notes import Note
 from rulegen.rules.rule_model import Provenance, RuleModel
 from rulegen.runtime import Predictions
+from rulegen.threads import thread_count
 
 _MOST_NAMED = 5
 
@@ -40,7 +42,7 @@ def learn(dataset: Dataset, options: Options, progress: Progress | None = None) 
     module, function = options.learner.function.rsplit(".", 1)
     learner: Learn = getattr(import_module(f"{__package__}.{module}"), function)
     positive_class(dataset, options)  # Refuses a wrong --positive before the long work.
-    with one_blas_thread():
+    with one_blas_thread(), compiling_ahead(options.algo, thread_count(options.jobs)):
         model = learn_steered(learner, expanded(dataset), options, progress or no_progress)
     return recorded(with_figures(model, dataset, options), options, dataset.notes)
 
