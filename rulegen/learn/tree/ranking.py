@@ -6,6 +6,7 @@ import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.data.dataset import Dataset
+from rulegen.data.infer.preparing import THREADED_ROWS
 from rulegen.errors import RulegenError
 from rulegen.kernels.compiler.vectors import LANES
 from rulegen.kernels.split.histograms import MOST_BINS
@@ -25,8 +26,8 @@ from rulegen.learn.quantiles import quantile_bins
 from rulegen.rules.schema import Feature, Schema
 from rulegen.threads import thread_map
 
-_THREADED_ROWS = 10_000
-"""Shorter columns spend their time in Python, where threads only get in each other's way."""
+_THREADED_SORT_ROWS = 10_000
+"""Even sorting a shorter column spends its time in Python, where threads only get in each other's way."""
 _MOST_BINNED_CLASSES = 32
 """With more classes, each might span only a few bins of a column, so numbers keep all their ranks."""
 _RARE_SHARE = 0.1
@@ -79,10 +80,14 @@ def rank_table(
         raise RulegenError(f"A model in memory takes at most {INDEX_MASK:,} rows and {CLASS_MASK + 1:,} classes.")
     labels = dataset.y if classes > 1 else np.zeros(rows, np.int32)
     work = rows * len(features)
-    jobs = jobs if rows >= _THREADED_ROWS else 1
+    jobs = jobs if rows >= _THREADED_SORT_ROWS else 1
     bins = bins if len(dataset.schema.classes) <= _MOST_BINNED_CLASSES else None
     rare = _rare_classes(dataset) if bins else []
-    few = thread_map(lambda j: _rank_few(features[j], dataset.columns[j], bins, rare, work), range(len(features)), jobs)
+    few = thread_map(
+        lambda j: _rank_few(features[j], dataset.columns[j], bins, rare, work),
+        range(len(features)),
+        jobs if bins or rows >= THREADED_ROWS else 1,
+    )
     levels = np.array([column.levels if column else rows for column in few], np.int64)
     counted = np.array([bool(column) for column in few], bool) & (levels <= MOST_COUNTED)
     bins_per_rank = classes if histograms else 0
@@ -110,7 +115,7 @@ def rank_table(
             lists[1 + position[j]] = np.sort(lists[0] + (column.ranks.astype(np.int64) - WHOLE << RANK_SHIFT))
         return not column.ranks.min()
 
-    has_missing = thread_map(place, range(len(features)), jobs if len(ranks) else 1)
+    has_missing = thread_map(place, range(len(features)), jobs if len(ranks) > 1 else 1)
     columns = describe_columns(dataset.schema, levels, rows)
     columns["counted"], columns["position"], columns["has_missing"] = counted, position, has_missing
     by_row = np.zeros((rows, -(-len(by_column) // LANES) * LANES), np.uint8)
