@@ -60,7 +60,7 @@ def verify(
 
 def full_export(model: RuleModel, target: Target, **options: Any) -> str:
     """Renders the export with every output that the model has: prediction, probabilities and rule id."""
-    outputs = ExportOptions(proba=bool(model.schema.classes), rule=not model.is_ensemble)
+    outputs = ExportOptions(proba=bool(model.schema.classes) and not model.stale, rule=not model.is_ensemble)
     return render(model, target, replace(outputs, **options))
 
 

@@ -94,6 +94,7 @@ class Program:
             "package": self._found("package_pattern", case.code),
             "scoring": scoring,
             "detailed": bool(scoring.classes) or not scoring.ensemble,
+            "stale": case.model.stale,
             "rows": len(case.rows),
             "batches": [([keys.get(c.feature.name, c.name) for c in inputs], count) for count, keys in runs],
         }
