@@ -9,7 +9,7 @@ from rulegen.cli.progress import progress
 from rulegen.cli.terminal import note
 from rulegen.errors import RulegenError
 from rulegen.kernels.compiler.processors import PORTABLE_ENVIRONMENT
-from rulegen.kernels.compiler.workers import worker
+from rulegen.kernels.compiler.workers import waiting, worker
 from rulegen.threads import thread_count
 
 EXAMPLES = """
@@ -29,6 +29,7 @@ def command(
     from rulegen.kernels.compiler.cache import cache_root
 
     variables = PORTABLE_ENVIRONMENT if portable else {}
+    note("Compiling the kernels that are not in the cache.")
     with progress("Compiling kernels"):
         _run_workers(min(thread_count(None), _MOST_WORKERS), variables)
     note(f"The kernels are in {cache_root()}")
@@ -36,6 +37,8 @@ def command(
 
 def _run_workers(count: int, variables: dict[str, str]) -> None:
     with ExitStack() as running:
+        waiting.set()
+        running.callback(waiting.clear)
         for process in [running.enter_context(worker([], variables)) for _ in range(count)]:
             assert process.stderr
             errors = process.stderr.read().decode(errors="replace").splitlines()

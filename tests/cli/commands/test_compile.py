@@ -13,7 +13,7 @@ from rulegen import kernels
 from rulegen.kernels.compiler.jit import Kernel
 from rulegen.learn.registry import LEARNERS
 from rulegen.rules.file.document import dumps
-from tests.commands import DATASETS, refuse, succeed
+from tests.commands import DATASETS, run, succeed
 from tests.random_tables import random_table
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -51,7 +51,8 @@ def python(folder, *arguments):
 
 def test_nothing_compiles_after_it_and_portable_kernels_give_the_same_models(tmp_path):
     pytest.importorskip("duckdb")
-    assert python(tmp_path, "-m", "rulegen", "compile", "--portable").stdout == ""
+    done = python(tmp_path, "-m", "rulegen", "compile", "--portable")
+    assert done.stdout == "" and len(done.stderr.splitlines()) == 2
     files = set(tmp_path.glob("*/*"))
     modules = [import_module(found.name) for found in pkgutil.walk_packages(kernels.__path__, "rulegen.kernels.")]
     every = {value.plain.__name__ for module in modules for value in vars(module).values() if isinstance(value, Kernel)}
@@ -73,7 +74,8 @@ print(json.dumps(models()))
 def test_a_cache_that_cannot_be_written_is_refused(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
-    assert "NUMBA_CACHE_DIR" in refuse("compile")
+    status, out, err = run("compile")
+    assert (status, out) == (1, "") and "NUMBA_CACHE_DIR" in err.splitlines()[-1] and "Traceback" not in err
 
 
 @pytest.mark.parametrize("algo", ["rules", "forest"])
