@@ -107,8 +107,7 @@ def sql_speed(tables):
             with postgres.cursor().copy(f'COPY "{name}" FROM STDIN (FORMAT csv)') as copy:
                 copy.write(many.to_csv(index=False, header=False))
             postgres.execute(f'VACUUM ANALYZE "{name}"')
-            for size, trees, leaves, peer, write in _sql_peers(name, x, y):
-                model = _ours(x, y, trees, leaves)
+            for size, model, peer, write in _sql_peers(name, x, y):
                 for dialect, engine in (("duckdb", duck), ("postgres", postgres)):
                     ours, portable = (model.export("sql", dialect=d, table=name) for d in (dialect, "portable"))
                     plain = model.export(dialect, table=name, plain=True)
@@ -213,7 +212,10 @@ def _timed_in_c(source, *bodies):
 
 
 def _sql_peers(table, x, y):
-    """Each peer's size, and a function from a dialect to its SQL and the column that holds its answer."""
+    """Yields a size, our model, a peer, and a function from a dialect to the peer's SQL and its answer's column.
+
+    orbital and rulegen export the same scikit-learn model. c50py's cannot be imported, so ours has as many leaves.
+    """
     import orbital
     from c50py import C5Classifier
     from sklearn.compose import ColumnTransformer
@@ -224,13 +226,14 @@ def _sql_peers(table, x, y):
     tree = C5Classifier(categorical_features=texts or None).fit(x[:C50PY_ROWS], y[:C50PY_ROWS])
     flat = tree.to_sql(f'"{table}"')
     leaves = flat.count("WHEN") // 2
-    yield f"tree of {leaves}", 1, leaves, "c50py", lambda dialect: (flat, "prediction")
+    yield f"tree of {leaves}", _ours(x, y, 1, leaves), "c50py", lambda dialect: (flat, "prediction")
     types = {c: orbital.types.StringColumnType() if c in texts else orbital.types.DoubleColumnType() for c in x}
     for size, trees, leaves in (("tree of 200", 1, 200), ("forest of 10 × 50", 10, 50)):
         encoder = ColumnTransformer([("hot", OneHotEncoder(sparse_output=False), texts)], remainder="passthrough")
         steps = [("encode", encoder)] * bool(texts) + [("model", _sklearn(trees, leaves))]
-        parsed = orbital.parse_pipeline(Pipeline(steps).fit(x, y), types)
-        yield size, trees, leaves, "orbital", lambda d, p=parsed: (orbital.export_sql(table, p, d), "output_label")
+        pipeline = Pipeline(steps).fit(x, y)
+        model, parsed = rulegen.from_model(pipeline, x), orbital.parse_pipeline(pipeline, types)
+        yield size, model, "orbital", lambda d, p=parsed: (orbital.export_sql(table, p, d), "output_label")
 
 
 def _query_time(engine, sql, column):

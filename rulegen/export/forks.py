@@ -1,6 +1,6 @@
 """A tree as two-way forks, and an order for writing them that keeps nesting shallow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,12 +54,14 @@ class Forks:
         """The conditions that must all hold for a row to take the fork's `yes` side."""
         return self._checks[self._start[fork] : self._start[fork + 1]]
 
-    def steps(self) -> Iterator[Step]:
-        """The tree as chains of `if`. Where a branch would nest too deep, its test is negated and the rest is nested
-        instead, so that nesting grows with the logarithm of the leaves at most.
+    def steps(self, negates: Callable[[int], bool] = lambda _: False, room: int = _READABLE_NESTING) -> Iterator[Step]:
+        """The tree as chains of `if`. Where a branch would nest deeper than `room`, its test is negated and the rest is
+        nested instead, so that nesting grows with the logarithm of the leaves at most.
+
+        The test of a fork for which `negates` holds is negated too, if there is room.
         """
         needs = self._nesting_needs()
-        room = max(needs.get(self.root, 0), _READABLE_NESTING)
+        room = max(needs.get(self.root, 0), room)
         stack = [(self.root, 0)]
         while stack:
             at, depth = stack.pop()
@@ -67,7 +69,7 @@ class Forks:
                 yield Step(at, depth, (), False, ~at)
                 continue
             first, rest = self.yes[at], self.no[at]
-            negated = depth + 1 + needs.get(first, 0) > room
+            negated = depth + needs.get(first, 0) >= room or (depth + needs.get(rest, 0) < room and negates(at))
             if negated:
                 first, rest = rest, first
             yield Step(at, depth, self.checks(at), negated, ~first if first < 0 else None)

@@ -19,7 +19,7 @@ from rulegen.rules.rule_model import RuleModel
 from rulegen.verify.answers import Case, NotChecked, Reference, Stop
 from rulegen.verify.choice import chosen_targets
 from rulegen.verify.findings import Difference, Report, Result
-from rulegen.verify.probes import Probes, make_probes
+from rulegen.verify.probes import Probes, has_infinity, make_probes
 from rulegen.verify.programs import Program
 from rulegen.verify.runners import Runner, comparable, runner_for
 from rulegen.verify.sheets import MOST_CHARACTERS, Spreadsheet
@@ -76,12 +76,12 @@ class _Session:
     on_start: Callable[[str], None]
 
     def check(self, target: Target, database: Database | None, table: str | None) -> Iterator[Result]:
-        engines = [""]
+        engines, finite = [""], target.settings.get("stops_at_infinity", False)
         if target["lowering"] == "sql":
             engines = [database.dialect] if database else target["engines"] or [""]
         for engine in engines:
             result = Result(target.name, "" if engine == target.name else engine)
-            yield self._attempt(target, result, partial(self._on_rows, runner_for(target, engine, database)))
+            yield self._attempt(target, result, partial(self._on_rows, runner_for(target, engine, database), finite))
         if database and table and target["lowering"] == "sql":
             if database.dialect == "postgres":
                 database.connection.rollback()  # A probe that stopped its query has spoilt the transaction.
@@ -111,14 +111,16 @@ class _Session:
             raise NotChecked(str(refusal)) from None
         return codes
 
-    def _on_rows(self, opening: AbstractContextManager[Runner], codes: list[str], result: Result) -> None:
+    def _on_rows(self, opening: AbstractContextManager[Runner], finite: bool, codes: list[str], result: Result) -> None:
+        """Checks the exports on the user's rows and on the probes, which must be `finite` for some targets."""
         model = self.judge.model
         with opening as runner:
             made = [as_in_training(model, row) for row in self.probes.rows] if is_plain_form(codes[0]) else None
-            clear = [comparable(model, runner, part) for part in (self.user.rows, made or self.probes.rows)]
+            made = made or [row for row in self.probes.rows if not (finite and has_infinity(row))]
+            clear = [comparable(model, runner, part) for part in (self.user.rows, made)]
             if not (count := sum(map(len, clear))):
                 raise NotChecked("every row lies within rounding of an oblique boundary")
-            result.left_out = len(self.user.rows) + len(self.probes.rows) - count
+            result.left_out = len(self.user.rows) + len(made) - count
             if isinstance(runner, Spreadsheet):
                 result.stride = 1 + count * len(codes[0]) // MOST_CHARACTERS
             rows, probes = (dict(list(part.items())[:: result.stride]) for part in clear)

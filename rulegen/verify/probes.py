@@ -44,6 +44,10 @@ class Probes:
     """Rows with a cell such as $40, each with the row that it means. An export may stop on one, but not misread it."""
 
 
+def has_infinity(row: Cells) -> bool:
+    return any(isinstance(cell, float) and math.isinf(cell) for cell in row.values())
+
+
 def make_probes(model: RuleModel, most: int | None = None) -> Probes:
     """Makes about `most` probes at most, deterministically. Leaves come first; tests are sampled to fill the rest."""
     most = most or min(MOST_PROBES, _MOST_CELLS // (len(model.used) + 1), _MOST_WALKS // len(model.members) + 1000)

@@ -1,5 +1,6 @@
 """Compares exports with the reference interpreter, through the runners that `rulegen verify` uses."""
 
+import math
 import re
 from contextlib import contextmanager
 from dataclasses import replace
@@ -77,7 +78,7 @@ def sql_outcomes(runner, case):
     """Runs the plain rows together and each other row alone, unless cells of that shape have already stopped one."""
     is_plain, features, stops = plainness_for(case), case.model.used_features, {}
     odd = [
-        frozenset(re.sub(r"\d", "0", row[f.name]) + f.kind for f in features if not is_plain(f, row[f.name]))
+        frozenset(re.sub(r"\d", "0", str(row[f.name])) + f.kind for f in features if not is_plain(f, row[f.name]))
         for row in case.rows
     ]
     plain = [row for row, shapes in zip(case.rows, odd, strict=True) if not shapes]
@@ -94,10 +95,14 @@ def sql_outcomes(runner, case):
 
 
 def plainness_for(case):
-    """SQL may also stop at a marker that training never saw and at the text `inf`; portable SQL at +3, .5 or 007."""
+    """SQL may also stop at a marker that training never saw and at the text `inf`; portable SQL at +3, .5, 007
+    or an infinite number.
+    """
     is_plain, portable = plainness(case.model), "(dialect portable)" in case.code
 
     def is_plain_sql(feature, cell):
+        if portable and cell in (math.inf, -math.inf) and feature.kind == "number":
+            return False
         if feature.kind == "category" or not isinstance(cell, str) or cell.strip(" ") in ("", *feature.missing):
             return is_plain(feature, cell)
         numeral = r" *-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)? *" if portable else r".*\d.*"

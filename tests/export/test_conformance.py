@@ -66,12 +66,19 @@ def test_rows_of_text_as_a_csv_reader_gives_them(request, place):
         assert_agreement(runner, cases)
 
 
+def table_for(model, place):
+    """Portable SQL reads a category named like one of DuckDB's functions only if it is qualified."""
+    names = [feature.name for feature in model.used_features if feature.kind == "category"]
+    return "t" if place.startswith("portable") and {"user", "current_date"} & set(names) else None
+
+
 @pytest.mark.parametrize("place", ENGINES)
 def test_bare_expressions(request, place):
     chosen = random_cases()[5:10] if place in SLOW else random_cases()[: len(SHAPES)]
     with running(request, place) as (target, runner):
         bare = {"form": "expression", "proba": False, "rule": False}
-        assert_agreement(runner, [case_of(*case, target, runner, **bare) for case in chosen])
+        cases = [case_of(*case, target, runner, table=table_for(case[0], place), **bare) for case in chosen]
+        assert_agreement(runner, cases)
 
 
 @pytest.mark.parametrize("place", EVERY_PLACE)

@@ -242,14 +242,14 @@ def save_cased_model():
 
 
 @pytest.mark.parametrize("careless", ["duckdb", "postgres"], indirect=True)
-def test_portable_sql_stops_at_a_collation_that_would_confuse_its_categories(careless):
+def test_portable_sql_sets_aside_a_collation_that_would_confuse_its_categories(careless):
     save_cased_model()
     for form in ("select", "expression"):
         succeed("export", "cased.json", "-o", "a.sql", "--form", form)
         status, out, _ = run(
             "verify", "cased.json", "--file", "a.sql", "--db", careless, "--dialect", "portable", "--table", "careless"
         )
-        assert status == 1 and "A collation ignores case" in out
+        assert status == 0 and "agrees on 3 rows" in out
 
 
 def test_sql_that_trusts_the_collation_is_caught(careless, folder):

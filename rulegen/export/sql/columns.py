@@ -9,7 +9,7 @@ import numpy as np
 
 from rulegen.database import ColumnKind
 from rulegen.errors import RulegenError
-from rulegen.export.code.raw_text import accents_of
+from rulegen.export.code.raw_text import accents_of, is_irregular
 from rulegen.export.inputs import Input, category_texts, value_type
 from rulegen.export.literals import EXACT_INTEGERS
 from rulegen.export.scoring import is_small
@@ -18,9 +18,6 @@ from rulegen.export.sql.letter_case import folded_texts, lowering_for
 from rulegen.rules import flat
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import PLAIN_NUMBER, Feature, Unseen, fold_case, read_cell, text_of
-
-ODD_SPACE = re.compile("[\t\n\r\xa0]")
-"""Padding that the library strips from a file's cells, and keeps in a frame's. An export cannot tell which it has."""
 
 _FEW_MARKERS = 3
 
@@ -42,10 +39,12 @@ class Reading:
     literals: tuple[tuple[str, ...], ...] = ()
     """For each category, the literals that the value may equal."""
     is_text: bool = False
-    unchecked: bool = False
-    """Whether the query must still be stopped at odd padding, which the dialect checks once for all columns."""
-    masks: bool = False
-    """Whether letters are replaced before LOWER is called."""
+    padded_literals: tuple[str, ...] = ()
+    """The literals of the categories that start or end with odd white space, as one that a model has may."""
+    tells_missing: bool = True
+    """Whether some test treats a missing category otherwise than an unseen one."""
+    remarks: tuple[str, ...] = ()
+    """The keys of the dialect's `[remarks]` that explain the expression."""
 
 
 class Usage:
@@ -90,7 +89,7 @@ class ColumnReader:
         if value_type(feature) != "text":
             return Reading(cell, tuple((literal(value),) for value in feature.values))
         texts, suffix = spelt_texts(feature), ""
-        if self._target["ignores_case"] and (feature.partial or has_look_alikes(feature)):
+        if self._target["ignores_case"] and (feature.partial or _has_look_alikes(feature)):
             text = self._dialect.filled("untrimmed", text=self._dialect.filled("cast_to_text", x=cell))
             cell, suffix = self._dialect.exact(text), self._patterns["untrimmed_suffix"]
         return Reading(cell, tuple(tuple(literal(text + suffix) for text in own) for own in texts))
@@ -109,7 +108,9 @@ class ColumnReader:
             return Reading(dialect.unmarked(double, feature))
         if feature.kind == "date" and kind in ("date", "timestamp") and "typed_date" in self._patterns:
             return Reading(dialect.unmarked(dialect.filled("typed_date", x=cell), feature))
-        return Reading(dialect.quantity(cell, feature, kind == "text", self._quick))
+        quick = self._quick and feature.kind == "number" and kind != "text"
+        remarks = (feature.kind, "quick") if quick else (feature.kind,)
+        return Reading(dialect.quantity(cell, feature, kind == "text", quick), remarks=remarks)
 
     def _check_kind(self, column: Input, kind: ColumnKind) -> None:
         """Refuses a column whose type has lost what the model needs to know."""
@@ -143,35 +144,36 @@ class ColumnReader:
         markers = tuple(text for text in markers if text == text.strip(" ") or not feature.trims)
         suffix = "" if feature.trims else self._patterns["untrimmed_suffix"]
         text = dialect.as_text(cell, True) if holds_text else dialect.category(cell, feature)
-        read = dialect.exact(dialect.filled("trimmed" if feature.trims else "untrimmed", text=text))
+        read = dialect.filled("trimmed" if feature.trims else "untrimmed", text=text)
+        read = dialect.exact(dialect.filled("quick_text", text=text, read=read) if self._quick else read)
 
         if feature.folded_codes:
             texts = folded_texts(feature, texts)
         compared = [text for code in self._usage.named[column.position] for text in texts[code]]
-        if column.position not in self._usage.tells_missing:
-            markers = tuple(text for text in markers if feature.folded_codes and fold_case(text) in compared)
+        if column.position not in self._usage.tells_missing:  # Most markers can then pass for unseen categories.
+            confusable = compared if feature.folded_codes else ()
+            markers = tuple(text for text in markers if fold_case(text) in confusable or is_padded(text))
         read = _unless(read, [dialect.literal(text + suffix) for text in markers])
         lowering = lowering_for(feature.name, compared if feature.folded_codes else (), self._target)
-        read = lowering.of_expression(read, self._target, dialect.literal)
+        read = lowering.of_expression(read, self._target, dialect.character)
         literals = tuple(tuple(dialect.literal(lowering.of_text(text) + suffix) for text in own) for own in texts)
 
-        checks_padding = self._strict and not any(map(ODD_SPACE.search, (*feature.codes, *feature.missing)))
-        if self._strict and (doubts := list(self._doubts(column, cell, holds_text, checks_padding))):
+        if self._strict and (doubts := list(self._doubts(column, cell, holds_text))):
             raw = dialect.as_text(cell, holds_text)
             message = dialect.literal(f"Clean {feature.name[:100]}: ")
             read = dialect.filled("unless_doubtful", when=" OR ".join(doubts), message=message, text=raw, read=read)
-        unchecked = checks_padding and not self._patterns["is_padded"]
-        return Reading(read, literals, True, unchecked, lowering.lowers and bool(lowering.replacements))
+        known = (text for own in texts for text in own)
+        padded = tuple(dialect.literal(lowering.of_text(text) + suffix) for text in known if is_padded(text))
+        remarks = ("category", "masks") if lowering.lowers and lowering.replacements else ("category",)
+        return Reading(read, literals, True, padded, column.position in self._usage.tells_missing, remarks)
 
-    def _doubts(self, column: Input, cell: str, holds_text: bool, checks_padding: bool) -> Iterator[str]:
+    def _doubts(self, column: Input, cell: str, holds_text: bool) -> Iterator[str]:
         """Yields tests for a cell that may or may not stand for a category, depending on how the table was loaded."""
         dialect, patterns = self._dialect, self._patterns
         text = dialect.as_text(cell, holds_text)
-        if checks_padding and patterns["is_padded"]:
-            yield dialect.filled("is_padded", x=cell, text=text)
         for accent in accents_of([column.feature]):  # The library joins a separate accent to its letter.
-            without = dialect.filled("replace", text=text, old=dialect.literal(accent), new="''")
-            yield f"{dialect.exact(without)} <> {text}"
+            exact = dialect.exact(dialect.filled("untrimmed", text=text))
+            yield dialect.filled("replace", text=exact, old=dialect.character(accent), new="''") + f" <> {exact}"
         if holds_text:
             return
         if respelt := list(dict.fromkeys(self._respellings(column))):
@@ -198,6 +200,11 @@ class ColumnReader:
         yield from (text for text in spellings if isinstance(read_cell(feature, text), Unseen))
 
 
+def is_padded(text: str) -> bool:
+    """Whether a text, once its spaces are trimmed, still starts or ends with white space or a control character."""
+    return is_irregular(text.strip(" "), "")
+
+
 def spelt_texts(feature: Feature) -> list[list[str]]:
     """Returns, for each category, the spellings that training saw."""
     texts = [[text_of(value)] for value in feature.values]
@@ -206,7 +213,7 @@ def spelt_texts(feature: Feature) -> list[list[str]]:
     return texts
 
 
-def has_look_alikes(feature: Feature) -> bool:
+def _has_look_alikes(feature: Feature) -> bool:
     """Whether a collation that ignores case, accents or punctuation could take one category or code for another."""
     is_cased = any(isinstance(value, str) and value.lower() != value.upper() for value in feature.values)
     if (is_cased and not feature.folded_codes) or not feature.trims:

@@ -1,6 +1,7 @@
 """Writes one SQL dialect's identifiers and literals, and the expressions that read a raw column as the model does."""
 
 import re
+import unicodedata
 
 from rulegen.errors import RulegenError
 from rulegen.export.inputs import has_numerals, marked_values, value_type
@@ -26,6 +27,12 @@ class Dialect:
 
     def literal(self, value: Value | float) -> str:
         return self.target.literals.value(value)
+
+    def character(self, text: str) -> str:
+        """Writes a character by its code if it is invisible or looks like another, as the Kelvin sign does."""
+        hidden = len(text) == 1 and (unicodedata.combining(text) or not unicodedata.is_normalized("NFC", text))
+        pattern = self.target["read"]["character"]
+        return str(pattern.format(code=ord(text))) if hidden and pattern and text < "\uffff" else self.literal(text)
 
     def listed(self, texts: list[str]) -> str:
         return ", ".join(map(self.literal, texts))
@@ -67,24 +74,26 @@ class Dialect:
         wanted = "numbers" if feature.kind == "number" else "dates without a time zone"
         message, trimmed = f"Convert {feature.name[:100]} to {wanted}: ", parts["trimmed"]
         missing = self.listed(self._missing_texts(feature))
-        stop = self._refusal(f"{trimmed} NOT IN ({missing})", message, trimmed, feature.kind)
-        read = self.filled(name, **parts, missing=missing).replace(" IN ('') THEN NULL", " = '' THEN NULL")
+        stop = self.refusal(f"{trimmed} NOT IN ({missing})", message, trimmed, feature.kind)
+        read = self.filled(name, **parts, missing=missing)
+        read = read.replace(" IN ('') THEN NULL", " = '' THEN NULL").replace(" NOT IN ('') AND", " <> '' AND")
         if "{missing}" not in patterns[name]:
             read = self.filled("or_stop", read=read, stop=stop)
-        if quick and feature.kind == "number" and not holds_text:
+        if quick:
             read = self.filled("quick_number", x=column, read=read)
         if feature.style == "comma":  # The dot of 1.234 may mark thousands.
             when = f"{trimmed} LIKE '%.___' AND {parts['is_text']}"
-            read = f"COALESCE({self._refusal(when, message, trimmed, 'number')},{BREAK}  {read})"
-        return self.unmarked(read, feature)
+            read = f"COALESCE({self.refusal(when, message, trimmed, 'number')},{BREAK}  {read})"
+        lists_nan = "{missing}" in patterns[name] and "nan" in self.target["missing_words"][feature.kind]
+        return self.unmarked(read, feature, may_be_nan=quick or not lists_nan)
 
-    def unmarked(self, value: str, feature: Feature) -> str:
+    def unmarked(self, value: str, feature: Feature, may_be_nan: bool = True) -> str:
         """Wraps a number or a date so that NaN and markers such as -999 are NULL."""
         for marker in marked_values(feature, self.target.literals):
             value = f"NULLIF({value}, {marker})"
-        return self.filled("without_nan", x=value) if feature.kind == "number" else value
+        return self.filled("without_nan", x=value) if feature.kind == "number" and may_be_nan else value
 
-    def _refusal(self, when: str, message: str, text: str, kind: str) -> str:
+    def refusal(self, when: str, message: str, text: str, kind: str) -> str:
         """Writes SQL that stops the query with the message and the cell's text if `when` holds, and is else NULL."""
         parts = {"message": self.literal(message), "type": self.target["types"][kind]}
         return self.filled("refuse", when=when, text=text, read="NULL", **parts)
@@ -105,7 +114,7 @@ class Dialect:
         return parts | {"trimmed": trimmed, "is_text": self.filled("is_text", **parts)}
 
 
-def plain_form(target: Target) -> Target:
-    """Returns the target with the settings of its `[plain]` table in place of its usual ones."""
-    changed = {table: Settings(target[table] | own) for table, own in target["plain"].items()}
+def form_of(target: Target, form: str) -> Target:
+    """Returns the target with the settings of one of its tables, such as `[plain]`, in place of its usual ones."""
+    changed = {table: Settings(target[table] | own) for table, own in target[form].items()}
     return Target(target.name, Settings(target.settings | changed), target.folders)

@@ -43,14 +43,16 @@ def folded_texts(feature: Feature, texts: Iterable[Iterable[str]]) -> list[list[
 def lowering_for(name: str, compared: Iterable[str], target: Target) -> Lowering:
     """Chooses the fewest steps under which a cell equals one of the folded texts exactly when the library says so.
 
-    A capital outside A to Z that LOWER would turn into a letter of those texts is first marked: É becomes ^é.
+    A capital outside A to Z that LOWER would turn into a letter of those texts is first hidden as ?, or, if
+    they hold that capital too, marked: É becomes ^é.
     """
     letters, reach = set("".join(compared)), target["read"]["lower_reach"]
     plain = sorted(letters.intersection(string.ascii_lowercase))
     if not plain or reach == "ascii":
         return Lowering(lowers=bool(plain))
     capitals = {capital for letter in letters for capital in _capitals().get(letter.lower()[0], ())}
-    marks = [(capital, f"^{capital.lower()[0]}") for capital in sorted(capitals)]
+    kept = letters if "?" not in letters else capitals
+    marks = [(capital, f"^{capital.lower()[0]}" if capital in kept else "?") for capital in sorted(capitals)]
     if reach == "locale" and "i" in letters:  # Turkish lowers I to a dotless i.
         marks.append(("I", "i"))
     one_by_one = Lowering(tuple((letter.upper(), letter) for letter in plain))

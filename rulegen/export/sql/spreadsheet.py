@@ -15,10 +15,11 @@ from rulegen.export.forks import Forks
 from rulegen.export.inputs import Input, has_numerals, inputs_of
 from rulegen.export.options import ExportOptions
 from rulegen.export.scoring import provenance
-from rulegen.export.sql.columns import ODD_SPACE, Usage, spelt_texts
-from rulegen.export.sql.dialects import plain_form
-from rulegen.export.sql.expression import ExpressionBuilder, Named
+from rulegen.export.sql.columns import Usage, is_padded, spelt_texts
+from rulegen.export.sql.dialects import form_of
+from rulegen.export.sql.expression import Named
 from rulegen.export.sql.letter_case import folded_texts, lowering_for
+from rulegen.export.sql.outputs import OutputBuilder
 from rulegen.export.targets import Target
 from rulegen.rules.flat import Tree
 from rulegen.rules.paths import count_rules
@@ -49,11 +50,11 @@ class GroupedTests(ConditionWriter):
         return self.join(operator, [self.join(operator, group) for group in groups])
 
 
-class Sheet(ExpressionBuilder):
+class Sheet(OutputBuilder):
     def __init__(self, model: RuleModel, target: Target, options: ExportOptions, layered: bool) -> None:
         # A linear term needs a missing number to be an error value, so it cannot take the cell as it is.
         bare = options.plain and not any(tree.terms for tree in model.members)
-        target = plain_form(target) if bare else target
+        target = form_of(target, "plain") if bare else target
         super().__init__(model, target, inputs_of(model, target, options.rename), layered)
         self.writer = GroupedTests(target, model.schema, self.inputs, self.values)
         self._named, self._read, self._usage = 0, target["read"], Usage(model)
@@ -94,8 +95,9 @@ class Sheet(ExpressionBuilder):
             return value
         if column.type == "text" and "true" in feature.codes:
             value = patterns["boolean"].format(x=value)
-        if not any(map(ODD_SPACE.search, (*feature.codes, *feature.missing))):
-            self._unreadable.append(patterns["is_padded"].format(x=cell))
+        own = [text for text in (*feature.codes, *feature.missing) if is_padded(text) or min(text, default=" ") < " "]
+        unknown = (Clause(f"NOT(EXACT(TRIM({cell}),TRIM({self.literals.text(text)})))") for text in own)
+        self._unreadable.append(self.writer.join("and", [Clause(patterns["is_padded"].format(x=cell)), *unknown]).text)
         self._unreadable += [f"ISNUMBER(FIND({self.literals.text(accent)},{cell}))" for accent in accents_of([feature])]
         if column.trimmed:
             spaces = max(("  " in text) + (" " in text) for text in ("", *feature.codes, *feature.missing))

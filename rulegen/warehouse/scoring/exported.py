@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from rulegen.database import ColumnKind
 from rulegen.export.inputs import inputs_of
+from rulegen.export.sql.case_builder import CaseBuilder
 from rulegen.export.sql.dialects import BREAK, Dialect
 from rulegen.export.sql.expression import Named
 from rulegen.export.sql.live_table import find_columns
-from rulegen.export.sql.query import Query
 from rulegen.rules.rule_model import RuleModel
 
 __all__ = ["ModelSql", "find_columns", "model_sql"]
@@ -37,7 +37,7 @@ def model_sql(
     """
     others = tuple((name, "") for name in taken)
     model = replace(model, schema=replace(model.schema, set_aside=others))
-    query = Query(model, dialect.target, inputs_of(model, dialect.target, columns), layered=True)
+    query = CaseBuilder(model, dialect.target, inputs_of(model, dialect.target, columns), layered=True)
     query.read("", kinds or {}, strict=kinds is not None)
     outputs = query.outputs(proba, rule).named(model, dialect.target, taken)
 

@@ -81,14 +81,67 @@ def test_a_turkish_locale_does_not_change_an_answer(shop):
     assert [shop.predictions(sql) for sql in forms(first_of("kiwi", "plum"), shop)] == [["a", "c"]] * 3
 
 
-@on("duckdb")
-@pytest.mark.parametrize("form", ["select", "expression"])
-def test_portable_sql_stops_at_a_collation_only_where_categories_collide(shop, form):
-    shop.create("x TEXT COLLATE NOCASE", ["'FREE'"])
-    wrap = "SELECT {} FROM data" if form == "expression" else "{}"
-    assert shop.predictions(wrap.format(export(first_of("free", "paid"), "sql", form=form))) == ["a"]
-    with pytest.raises(RulegenError, match="A collation ignores case"):
-        shop.run(wrap.format(export(first_of("free", "FREE"), "sql", form=form)))
+@on("sqlite", "duckdb", "postgres")
+@pytest.mark.parametrize("values", [("free", "paid"), ("free", "FREE"), ("frée", "paid")])
+def test_a_columns_collation_does_not_change_an_answer(shop, values):
+    if shop.dialect == "postgres":
+        shop.run(
+            "CREATE COLLATION IF NOT EXISTS loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+        )
+    collation = {"sqlite": "NOCASE", "duckdb": "NOCASE.NOACCENT", "postgres": "loose"}[shop.dialect]
+    cells, model = ["free", "FREE", "frée", "frèe", "paid"], first_of(*values)
+    shop.create(f"x TEXT COLLATE {collation}", [f"'{cell}'" for cell in cells])
+    expected = [Interpreter(model).answer({"x": cell}).prediction for cell in cells]
+    for sql in (*forms(model, shop), f"SELECT id, {export(model, 'sql', expression=True)} FROM data"):
+        assert shop.predictions(sql) == expected
+
+
+@on("sqlite", "duckdb", "postgres")
+@pytest.mark.parametrize("count", [30, 50])
+def test_portable_sql_of_many_categories_stops_at_a_collation_that_it_cannot_set_aside(shop, count):
+    features = [Feature(f"x{at}", "category", ("kiwi", "plum")) for at in range(count)]
+    root = Decision(tuple((In(feature.name, ("kiwi",)), vote(1)) for feature in features), vote(0))
+    sql, others = export(model_of(features, [root]), "sql"), "".join(f", {f.name} TEXT" for f in features[1:])
+    rows = [f"'{cell}'" + ", 'plum'" * (count - 1) for cell in ("KIWI", "K\u0130W\u0130", "kíwi")]
+    shop.create(f"x0 TEXT{others}", rows)
+    assert shop.predictions(sql) == ["yes", "no", "no"]
+    if shop.dialect != "sqlite":
+        collation = "NOACCENT" if shop.dialect == "duckdb" else '"tr-x-icu"'
+        shop.create(f"x0 TEXT COLLATE {collation}{others}", rows[:1])
+        with pytest.raises(RulegenError, match="collation"):
+            shop.run(sql)
+
+
+@on(*EVERY)
+def test_any_white_space_around_a_category_is_an_error(shop):
+    spaces = [chr(point) for point in range(0x3001) if chr(point).isspace() and chr(point) != " "]
+    shop.create("x TEXT", ["'free'"])
+    queries = list(forms(first_of("free", "paid"), shop))
+    for at, space in enumerate(spaces):
+        shop.run(f"UPDATE data SET x = '{f' {space}free' if at % 2 else f'free{space} '}'")
+        for sql in queries[::2]:
+            with pytest.raises(RulegenError, match="The query failed"):
+                shop.run(sql)
+    shop.run(f"UPDATE data SET x = 'é{''.join(spaces)}日'")
+    assert [shop.predictions(sql) for sql in queries] == [["c"]] * len(queries)
+
+
+@on(*EVERY)
+@pytest.mark.parametrize(("known", "trees"), [(2, 1), (3, 1), (2, 2), (2, 12), (3, 12)])
+def test_every_output_stops_at_padding_that_training_never_saw(shop, known, trees):
+    features = [Feature(f"x{at}", "category", ("free", "paid", "own\t")[:known]) for at in range(4)]
+    root = Decision(tuple((In(feature.name, ("free",)), vote(1)) for feature in features), vote(0))
+    model = model_of(features, [root] * trees)
+    last = "'own\t'" if known == 3 else "NULL"
+    shop.create(", ".join(f"{feature.name} TEXT" for feature in features), [f"'free', NULL, 'new', {last}"])
+    dialects = [shop.dialect] + ["portable"] * (shop.dialect != "mysql")
+    scored = [export(model, dialect, proba=True).rstrip(";\n") for dialect in dialects]
+    queries = [f"SELECT {name} FROM ({sql}) AS scored" for sql in scored for name in ("prediction", "probability_no")]
+    assert [shop.run(sql) for sql in queries] == [[("yes",)], [(0,)]] * len(scored)
+    shop.run("UPDATE data SET x3 = 'free\r\n'")
+    for sql in queries:
+        with pytest.raises(RulegenError, match="The query failed"):
+            shop.run(sql)
 
 
 @on("sqlite", "duckdb")

@@ -3,6 +3,7 @@ import re
 import shutil
 import sqlite3
 import subprocess
+from dataclasses import replace
 
 import jinja2
 import pytest
@@ -60,6 +61,29 @@ def test_an_expression_can_give_the_rule():
     assert ages("Youth", "Senior").execute(f"SELECT {expression} FROM buys").fetchall() == [(5,), (3,)]
     with pytest.raises(RulegenError, match="no one rule decides"):
         export(shapes.stumps(3), "sql", expression=True, rule=True)
+
+
+def test_a_bare_category_named_like_a_function_of_duckdb_needs_its_table():
+    with pytest.raises(RulegenError, match="Give --table"):
+        export(shapes.buys(), "sql", expression=True, rename={"Age": "user"})
+
+
+def test_a_dialect_that_relies_on_a_collation_check_is_refused(tmp_path):
+    (tmp_path / "target.toml").write_text('parent = "sql/postgres"\nread.collation_check = "{columns} = 1"')
+    with pytest.raises(RulegenError, match="sets collation_check"):
+        export(shapes.buys(), template=tmp_path)
+
+
+@pytest.mark.parametrize("dialect", dialect_names())
+def test_no_invisible_character_is_written(dialect):
+    values = ("kiwi", "Zürich")
+    sql = export(shapes.each_value(Feature("x", "category", values)), dialect)
+    assert set(sql) <= {*map(chr, range(32, 127)), *"\nüÜİ"}
+
+
+def test_a_large_ensemble_has_a_line_for_each_tree():
+    model = replace(shapes.balanced(3), members=shapes.balanced(3).members * 20)
+    assert sum(line.count("WHEN") == 7 for line in export(model, "duckdb", proba=True).splitlines()) == 20
 
 
 def test_a_misspelt_column_in_a_portable_expression_is_an_error():
