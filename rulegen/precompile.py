@@ -87,6 +87,7 @@ def _exit_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    sys.modules["scipy"] = None  # type: ignore[assignment]  # Numba would import its BLAS, which no kernel uses.
     try:
         compile_for(sys.argv[1]) if sys.argv[1:] else compile_all()
     except RulegenError as error:
