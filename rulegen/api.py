@@ -10,8 +10,10 @@ from rulegen.errors import RulegenError
 from rulegen.files import FilePath
 from rulegen.keywords import FitKeywords, check_names, listed_keywords
 from rulegen.learn.options import Options, parse_options
-from rulegen.model import Model, take_place, warn
+from rulegen.model import Model
 from rulegen.notes import Note
+from rulegen.report.python_results import warn
+from rulegen.sources import take_place
 
 if TYPE_CHECKING:
     from rulegen.learn.tree.trace import Trace
@@ -104,6 +106,6 @@ def _fit(
         from rulegen.mimic import mimicking
 
         request = mimicking(request, (mimic if isinstance(mimic, Model) else load(mimic)).ast, notes.extend)
-    result = run_fit(request, notes.extend)
+    fitting, working = run_fit(request, notes.extend)
     warn(note for note in notes if note.kind == "unlabelled")
-    return result
+    return fitting if mimic is None else fitting.as_surrogate(), working

@@ -1,8 +1,6 @@
 """The public face of a fitted model. Making one costs nothing: each part is imported and built when first used."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -11,15 +9,20 @@ import numpy as np
 from rulegen import warehouse
 from rulegen.arrays import Array
 from rulegen.data import DataOptions, Dataset, Encoded, Table, encode, read_table
-from rulegen.errors import DataWarning, RulegenError
+from rulegen.errors import DataWarning as DataWarning
+from rulegen.errors import RulegenError
 from rulegen.files import FilePath, write_atomically
-from rulegen.keywords import ExportKeywords, FileKeywords, SourceKeywords, check_names, listed_keywords
+from rulegen.keywords import ExportKeywords, FileKeywords, SourceKeywords, listed_keywords
+from rulegen.report.python_results import frame_like, importance_series
+from rulegen.report.python_results import warn as warn
 from rulegen.rules.paths import count_conditions, count_rules
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.staleness import require_counts
 from rulegen.runtime import Predictions, Predictor
 from rulegen.runtime.one_row import RowWalker
-from rulegen.warehouse.engines.opening import in_engine, is_lazy_frame
+from rulegen.sources import data_options, take_place
+from rulegen.sources import is_remote as is_remote
+from rulegen.warehouse.engines.opening import is_lazy_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,7 +120,7 @@ class Model:
         from rulegen.report.explain.importance import training_importance
 
         require_counts(self.ast, "importances")
-        return _series(training_importance(self.ast))
+        return importance_series(training_importance(self.ast))
 
     @listed_keywords
     def predict(self, data: Any, *, jobs: int | None = None, **reading: Unpack[FileKeywords]) -> Any:
@@ -138,7 +141,7 @@ class Model:
         require_counts(self.ast, "probabilities")
         if is_lazy_frame(data):
             return self._in_engine(data, reading, proba=True)
-        return _frame(self._answers(data, jobs, reading, proba=True).probabilities, self._class_index.view(), data)
+        return frame_like(self._answers(data, jobs, reading, proba=True).probabilities, self._class_index.view(), data)
 
     @listed_keywords
     def predict_rule(self, data: Any, *, jobs: int | None = None, **reading: Unpack[FileKeywords]) -> Array:
@@ -174,7 +177,7 @@ class Model:
         _, encoded = self._read(data, reading)
         parts = self._explainer.shap.values(encoded.columns, np.full(encoded.rows, output))
         base = np.full(encoded.rows, self._explainer.shap.base[output])
-        return _frame(np.column_stack([parts, base]), [*self.ast.schema.positions, "(base)"], data)
+        return frame_like(np.column_stack([parts, base]), [*self.ast.schema.positions, "(base)"], data)
 
     @listed_keywords
     def evaluate(self, data: Any = None, *, weight: Any = None, **reading: Unpack[SourceKeywords]) -> "Evaluation":
@@ -257,7 +260,7 @@ class Model:
         from rulegen.report.explain.importance import permutation_importance
 
         rows = self._labelled(self._table(data, reading), weight)
-        return _series(permutation_importance(self.ast, rows, repeats, seed))
+        return importance_series(permutation_importance(self.ast, rows, repeats, seed))
 
     @listed_keywords
     def report(self, data: Any = None, *, weight: Any = None, **reading: Unpack[FileKeywords]) -> str:
@@ -352,38 +355,3 @@ class Model:
     def _explanations(self, table: Table, encoded: Encoded) -> list["Explanation"]:
         answers = self.predictor.predict(encoded.columns, encoded.rows, proba=bool(len(self.classes)))
         return self._explainer.explanations(table, encoded.columns, answers)
-
-
-def data_options(given: Mapping[str, Any]) -> DataOptions:
-    check_names(given, [field.name for field in fields(DataOptions)])
-    return DataOptions(**given)
-
-
-def take_place(options: dict[str, Any]) -> dict[str, Any]:
-    """Removes, and returns, the options that say where in a database the rows are."""
-    place = {name: options.pop(name, None) for name in ("db", "table", "query")}
-    return {name: value for name, value in place.items() if value is not None}
-
-
-def is_remote(data: Any, place: dict[str, Any]) -> bool:
-    """Whether the rows are for an engine to count. The engine's side also words the error for no data at all."""
-    return bool(place) or data is None or in_engine(data)
-
-
-def warn(notes: Iterable[str], depth: int = 4) -> None:
-    """Issues each note as a warning. `depth` counts the frames from this one to the user's own line."""
-    for note in notes:
-        warnings.warn(note, DataWarning, stacklevel=depth)
-
-
-def _series(values: dict[str, float]) -> "pd.Series[float]":
-    import pandas as pd
-
-    return pd.Series(values, dtype=float, name="importance")
-
-
-def _frame(values: Array | None, columns: "list[str] | pd.Index[Any]", source: Any) -> "pd.DataFrame":
-    """A DataFrame of the values. It has the index of `source`, if that is a frame, so that the two line up."""
-    import pandas as pd
-
-    return pd.DataFrame(values, source.index if isinstance(source, pd.DataFrame) else None, columns, copy=False)

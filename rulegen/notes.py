@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, Self
 
-NoteKind = Literal["file", "unlabelled", "columns", "missing", "values", "counts", "leak", "engine", "model"]
+NoteKind = Literal["file", "unlabelled", "columns", "missing", "values", "counts", "leak", "engine", "mimic", "model"]
 """
 - file: how a file was read, such as its encoding or the lines that were skipped. A model does not keep these.
 - unlabelled: rows left out for want of a target.
@@ -13,6 +13,7 @@ NoteKind = Literal["file", "unlabelled", "columns", "missing", "values", "counts
 - counts: the weights were read as counts of rows.
 - leak: a column that seems to give the target away.
 - engine: how a database took part.
+- mimic: the model learned another model's answers, which its figures are therefore about.
 - model: a property of the fitted model.
 """
 

@@ -21,7 +21,8 @@ from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import text_of
 from rulegen.runtime import Predictions, Predictor
 
-_LEVEL = 0.05
+LEVEL = 0.05
+"""The level of significance, which the measures share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ class Diff:
     @property
     def leads(self) -> dict[str, str]:
         """By measure, "old" or "new" where that model leads beyond chance (with Bonferroni's correction)."""
-        clear = (test for test in self.tests if test.p_value is not None and test.p_value < _LEVEL / len(self.tests))
+        clear = (test for test in self.tests if test.p_value is not None and test.p_value < LEVEL / len(self.tests))
         return {test.measure: "new" if test.favours_new else "old" for test in clear}
 
     @property

@@ -5,7 +5,7 @@ from typing import get_args
 
 import numpy as np
 
-from rulegen.policy.differences import Answers, Diff
+from rulegen.policy.differences import LEVEL, Answers, Diff
 from rulegen.policy.paired_tests import PairedTest
 from rulegen.policy.rule_changes import RuleChange, Status
 from rulegen.report.render.layout import Page, decimal, percent
@@ -151,7 +151,9 @@ def _verdict(diff: Diff) -> str:
     if diff.better:
         return f"The {diff.better} model is better beyond chance, in {listing(list(leads))}."
     if not leads:
-        return "These rows do not show that either model is better."
+        near = any(test.p_value is not None and test.p_value < LEVEL for test in diff.tests)
+        bar = f" With {len(diff.tests)} measures, p must be below {LEVEL / len(diff.tests):g}."
+        return "These rows do not show that either model is better." + bar * near
     if len(set(leads.values())) > 1:
         return f"Neither is better in all: {listing([f'the {side} model leads in {m}' for m, side in leads.items()])}."
     leader = next(iter(leads.values()))

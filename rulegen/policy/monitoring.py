@@ -1,7 +1,7 @@
 """Checks whether new rows are like the training rows: in the rules that they meet, and column by column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,17 @@ from rulegen.arrays import Array
 from rulegen.data import Table, encode
 from rulegen.data.cells import levels_of
 from rulegen.data.infer.missing_markers import MissingMarkers
-from rulegen.data.infer.target import read_weights
-from rulegen.data.read.frames import as_column
 from rulegen.errors import RulegenError
 from rulegen.notes import Note, listed
 from rulegen.policy.profile import MISSING_BIN, UNSEEN_BIN, Bins, evidence, read_profile
 from rulegen.policy.shift_tests import FALSE_ALARMS, Sample, share_shifted, stability
 from rulegen.report.scores.evaluation import Evaluation, evaluate
+from rulegen.report.scores.metrics import Confusion
 from rulegen.report.scores.rule_stats import LeafFigures
-from rulegen.report.scores.scored_rows import scored_rows, weight_column, weights_count_rows
+from rulegen.report.scores.scored_rows import scored_rows, trained_weights, weights_of
 from rulegen.rules.privacy import shareable
 from rulegen.rules.rule_model import RuleModel
-from rulegen.rules.schema import Feature, text_of
+from rulegen.rules.schema import Feature, Value, text_of
 from rulegen.rules.staleness import staleness_notes
 from rulegen.runtime import Predictor
 
@@ -77,6 +76,13 @@ class ColumnShift:
         return None if np.isnan(self.then[at]) else self.then.item(at), self.now.item(at)
 
 
+@dataclass(frozen=True)
+class ClassShift:
+    label: Value
+    training_share: float
+    share: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
     """What `rulegen check` finds. `shifted` is the verdict."""
@@ -89,6 +95,8 @@ class Check:
     evaluation: Evaluation | None
     """The score and the test of each rule, if the rows have labels."""
     notes: tuple[Note, ...]
+    classes: tuple[ClassShift, ...] | None = None
+    """The classes whose share of the labels has shifted. Tested only for a model that has no figures by rule."""
 
     @property
     def broken_rules(self) -> list[int]:
@@ -102,7 +110,8 @@ class Check:
 
     @property
     def shifted(self) -> bool:
-        return bool((self.rules and self.rules.shifted) or self.broken_rules or any(c.shifts for c in self.columns))
+        outcomes = self.broken_rules or self.classes
+        return bool((self.rules and self.rules.shifted) or outcomes or any(c.shifts for c in self.columns))
 
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"shifted": self.shifted, "rows": self.rows, "rules": None}
@@ -118,6 +127,7 @@ class Check:
             | dict(zip(names, (*column.rates(MISSING_BIN), *column.rates(UNSEEN_BIN)), strict=True))
             for column in self.columns
         ]
+        record["shifted_classes"] = None if self.classes is None else list(map(asdict, self.classes))
         return record | {"evaluation": self.evaluation and self.evaluation.to_dict()}
 
     def __repr__(self) -> str:
@@ -139,8 +149,9 @@ class Monitor:
         self.bins = [self.profile[f.name].bins if f.name in self.profile else Bins(f) for f in model.used_features]
         self.by_rule = not model.is_ensemble and bool(self.figures.weights.any())
         known = (bins.feature.complete or _tells_unseen(bins) for bins in self.bins)
-        if not (self.by_rule or self.profile or (model.support.rows and any(known))):
-            raise RulegenError("The model holds no counts of training rows to compare with. Fit or refit it first.")
+        if not (self.by_rule or self.profile or (model.support.rows and (any(known) or not model.used))):
+            remedy = "" if model.is_ensemble and not model.points else " `rulegen refit` adds them."
+            raise RulegenError(f"The model holds no counts of training rows to compare with.{remedy}")
 
     def check(self, table: Table, weight: Any = None) -> Check:
         observed, evaluation = self._observe(table, weight), None
@@ -164,7 +175,21 @@ class Monitor:
             remedy = "Fitting or refitting the model records that."
             notes.append(Note("model", f"The model has no training distribution of {listed(absent)}. {remedy}"))
         notes += [*(evaluation.notes if evaluation else ()), *staleness_notes(model)]
-        return Check(model, observed.rows, rules, columns, evaluation, tuple(dict.fromkeys(notes)))
+        classes = None
+        if evaluation and isinstance(evaluation.score, Confusion) and model.support.counts and not self.figures.known:
+            classes = self._class_shifts(evaluation.score, trained, level)
+        return Check(model, observed.rows, rules, columns, evaluation, tuple(dict.fromkeys(notes)), classes)
+
+    def _class_shifts(self, score: Confusion, trained: float, level: float) -> tuple[ClassShift, ...]:
+        """Compares each class's share of the labels with training's, which is worth `trained` independent rows."""
+        model, totals = self.model, score.matrix.sum(axis=1)
+        then = Sample(np.asarray(model.weighting.total if model.weighting else model.support.counts), trained)
+        now = Sample(totals, float(totals.sum() ** 2 / (totals @ score.size.units)))
+        return tuple(
+            ClassShift(label, then.shares.item(at), now.shares.item(at))
+            for at, label in enumerate(model.schema.classes)
+            if share_shifted(then, now, at, level / len(then.totals))
+        )
 
     def _recorded_evidence(self) -> float:
         if (weighting := self.model.weighting) is None:
@@ -195,7 +220,7 @@ class Monitor:
         if not len(table):
             raise RulegenError("The data has no rows to check.")
         encoded = encode(table, model.schema, model.used)
-        weights, counts, notes = _weights(table, model, weight)
+        weights, _, counts, notes = weights_of(table, weight, trained_weights(model))
         by_rule = None
         if self.by_rule:
             leaves = Predictor(model).leaves(encoded.columns, len(table))
@@ -212,22 +237,6 @@ def has_labels(table: Table, target: Feature) -> bool:
     markers = MissingMarkers((*table.syntax.options.na, *target.missing)).for_column(table, name)
     cells = levels_of(table.column(name)).in_use().cells
     return any(text_of(cell) in target.codes or not markers.among_numbers(cell) for cell in cells)
-
-
-def _weights(table: Table, model: RuleModel, weight: Any) -> tuple[Array | None, bool, list[Note]]:
-    """Each row's weight, whether the weights count rows, and any note."""
-    trained = model.weighting
-    if weight is None or isinstance(weight, str):
-        name, notes = weight_column(table, weight, trained.column if trained else None)
-        if name is None:
-            return None, False, notes
-        column = table.column(name)
-    elif len(column := as_column(weight)) == len(table):
-        name = ""
-    else:
-        raise RulegenError(f"There are {len(column):,} weights for {len(table):,} rows.")
-    weights = read_weights(table, name or "weights", column, MissingMarkers(table.syntax.options.na))
-    return weights, weights_count_rows(name, bool(trained and trained.counts)), []
 
 
 def _rule_shares(then: Sample, now: Sample, level: float) -> RuleShares:

@@ -26,6 +26,9 @@ def check_lines(check: Check, page: Page, limits: Limits = BRIEF) -> list[str]:
         name = TRAINING if evaluation.on_training_rows else "Model"
         lines += score_lines({name: evaluation.score}, evaluated_rows(evaluation), page)
         lines += _outcome_lines(check, evaluation, page, limits)
+    for shift in (check.classes or ())[: limits.classes]:
+        shares = f"{percent(shift.share)} of the labelled rows, against {percent(shift.training_share)} in training"
+        lines += page.wrap(f"{value_words(shift.label)} is {shares}", "! ", style="red")
     return [*lines, "", *page.wrap(_verdict(check), style="red" if check.shifted else "green")]
 
 
@@ -131,11 +134,19 @@ def _verdict(check: Check) -> str:
         found.append(f"the column{'s' * bool(names[1:])} {listed(names)}")
     if broken := check.broken_rules:
         found.append(f"the outcomes of rule{'s' * bool(broken[1:])} {listed(map(str, broken))}")
+    if check.classes:
+        found.append("the shares of the classes")
     if found:
         return f"Shift in {rows}: {'; '.join(found)}."
     few = min(check.rows, check.model.support.rows or check.rows) < _FEW_ROWS
     caveat = " With so few rows, only a very large shift would show." * few
     if any(np.isnan(column.then[0]) for column in check.columns):
         caveat += " The model lacks training distributions, so columns were checked only in part."
-    unlabelled = " Without labels, a change in outcomes cannot be seen." * (check.evaluation is None)
-    return f"No shift in {rows}: no difference from training is both large and beyond chance.{caveat}{unlabelled}"
+    if check.evaluation is None:
+        caveat += " Without labels, a change in outcomes cannot be seen."
+    elif not LeafFigures(check.model).known:
+        tested = (
+            "Outcomes were not tested" if check.classes is None else "Of the outcomes, only class shares were tested"
+        )
+        caveat += f" {tested}, so judge the answers by the score."
+    return f"No shift in {rows}: no difference from training is both large and beyond chance.{caveat}"

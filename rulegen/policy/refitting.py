@@ -20,6 +20,8 @@ from rulegen.learn.tree.assemble import shares
 from rulegen.learn.tree.single_tree import importance
 from rulegen.notes import Note, listed
 from rulegen.policy.profile import with_profile
+from rulegen.report.render.layout import percent
+from rulegen.report.scores.alerts import alert_figures, learned_as_alerts
 from rulegen.report.scores.rule_stats import LeafFigures
 from rulegen.report.scores.scored_rows import scored_rows
 from rulegen.rules.ast import Decision, Leaf, Node, Output, Scores
@@ -28,14 +30,12 @@ from rulegen.rules.display.folding import offsets
 from rulegen.rules.display.wording import amount_words, counted, value_words
 from rulegen.rules.file.rule_binding import bind
 from rulegen.rules.file.rule_syntax import WrittenPolicy, excerpt
+from rulegen.rules.file.training_records import FIXED
 from rulegen.rules.flat import LINEAR, Tree
 from rulegen.rules.reachability import unreachable_rules
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import text_of
 from rulegen.runtime import Predictor
-
-FIXED = "fixed_rules"
-"""The key in a model's options that lists the ids of the rules whose answers a person chose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,8 @@ def refit(model: RuleModel, table: Table, weight: Any = None) -> Refitted:
     if model.points:
         return Refitted(with_profile(with_refitted_points(renewed, dataset), dataset), dataset.notes)
     renewed = _renewed(renewed, dataset, _fixed_rules(model))
-    return Refitted(renewed, (*dataset.notes, *_changed_answers(model, renewed), *_caveats(renewed)))
+    renewed = replace(renewed, notes=(*renewed.notes, *(missed := _missed_limits(renewed, dataset))))
+    return Refitted(renewed, (*dataset.notes, *_changed_answers(model, renewed), *_caveats(renewed), *missed))
 
 
 def model_of_text(policy: WrittenPolicy, table: Table, reading: DataOptions, positive: Any = None) -> Refitted:
@@ -124,13 +125,11 @@ def _options_for(policy: WrittenPolicy, table: Table, reading: DataOptions) -> D
 
 def _fixed_rules(model: RuleModel) -> Array:
     """Marks the rules whose answers a person chose: those recorded so, and those that the scores do not explain."""
-    leaves, options = model.members[0].leaves, model.options
-    ids, recorded = np.arange(1, len(leaves.rows) + 1), options.get(FIXED)
-    alerts = "min_precision" in options or "budget" in options
-    unrecorded = recorded is None and ("start_from" in options or model.algo == "manual")
-    # An edit may have renumbered the rules, and has left no means to compare predicted numbers with.
-    untraceable = model.stale and (bool(recorded) or not model.schema.classes)
-    if alerts or unrecorded or untraceable:
+    leaves, recorded = model.members[0].leaves, model.options.get(FIXED)
+    ids = np.arange(1, len(leaves.rows) + 1)
+    # Without counts, an edit may have renumbered the rules, and has left no means to compare predicted numbers with.
+    untraceable = (bool(recorded) and not leaves.rows.any()) or (model.stale and not model.schema.classes)
+    if learned_as_alerts(model) or untraceable:
         return np.ones(len(ids), bool)
     fixed = np.isin(ids, [rule for rule in recorded if isinstance(rule, int)] if isinstance(recorded, list) else [])
     if not model.stale:
@@ -193,7 +192,7 @@ def _renewed(model: RuleModel, dataset: Dataset, fixed: Array) -> RuleModel:
         means = target.scaling.restored(means)
         leaves = replace(tree.leaves, scores=np.where(fixed | unchanged, tree.leaves.scores[:, 0], means)[:, None])
     recorded = {key: value for key, value in model.options.items() if key != FIXED}
-    if fixed.any() or model.algo == "manual":
+    if fixed.any():
         recorded[FIXED] = (np.flatnonzero(fixed) + 1).tolist()
     model = replace(
         model, members=(replace(tree, leaves=leaves),), options=recorded, link="share" if classes else "sum"
@@ -257,6 +256,22 @@ def _changed_answers(old: RuleModel, new: RuleModel) -> list[Note]:
     return [Note("model", f"The answer changed in {listed(changes)}.")] if changes else []
 
 
+def _missed_limits(model: RuleModel, dataset: Dataset) -> list[Note]:
+    """Notes on the precision and the budget that were asked of an alert set, where these rows do not keep them."""
+    if (figures := alert_figures(model, dataset)) is None:
+        return []
+    least, budget, notes = model.options.get("min_precision"), model.options.get("budget"), []
+    if isinstance(least, int | float):
+        weak = [n for n, own in enumerate(figures.own, 1) if own.precision is not None and own.precision < least]
+        if weak:
+            notes.append(f"The precision of {percent(least)} that was asked for is no longer met by {_rules(weak)}.")
+    if isinstance(budget, int | float) and (figures.flagged_share or 0) > budget:
+        notes.append(
+            f"The alerts now flag {percent(figures.flagged_share)} of the rows, over the budget of {percent(budget)}."
+        )
+    return [Note("model", note) for note in notes]
+
+
 def _caveats(model: RuleModel) -> list[Note]:
     """Notes on the rules that take no row, and on fixed answers that the rows would not have given."""
     leaves, classes, notes = model.members[0].leaves, model.schema.classes, []
@@ -268,7 +283,7 @@ def _caveats(model: RuleModel) -> list[Note]:
         notes.append(f"No row reaches {_rules(empty)}, so nothing here supports the answer given there.")
     recorded = model.options.get(FIXED)
     fixed = [rule - 1 for rule in recorded if leaves.rows[rule - 1]] if isinstance(recorded, list) else []
-    if classes and not {"min_precision", "budget"} & set(model.options):
+    if classes and not learned_as_alerts(model):
         best = (leaves.scores * _trained_costs(model)).argmax(axis=1)
         kept = [f"rule {n + 1} ({value_words(classes[best[n]])})" for n in fixed if best[n] != leaves.labels[n]]
     else:

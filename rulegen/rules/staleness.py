@@ -35,7 +35,7 @@ def contradicts_counts(model: RuleModel) -> bool:
         return True
     if model.rule_list and not leaves.rows.all():  # The learner of lists keeps no rule that takes no row.
         return True
-    if len(leaves.labels) and "cost" not in model.options and model.algo != "manual":
+    if len(leaves.labels) and support.rows and "cost" not in model.options:  # A learner gives the likeliest class.
         chosen = leaves.scores[np.arange(len(leaves.labels)), leaves.labels]
         if (chosen < leaves.scores.max(axis=1)).any():
             return True

@@ -9,7 +9,7 @@ from rulegen.errors import RulegenError
 from rulegen.policy.paired_tests import Weights, delong, mcnemar, squared_errors
 from tests.simulated import loans, noise
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 TABLE = loans()
 

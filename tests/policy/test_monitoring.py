@@ -12,7 +12,7 @@ from rulegen.errors import RulegenError
 from rulegen.policy.shift_tests import Sample, chi_square_tail, stability
 from tests.simulated import loans, noise, panel
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 TEXT = "if score <= 419 then bad\nif debt > 0.8 and job != a then ?\nif since > 2020-11-01 then ?"
 
@@ -122,6 +122,27 @@ def test_a_model_without_a_profile_gets_the_checks_that_its_counts_allow():
 def test_an_ensemble_is_checked_by_its_columns():
     model, table = rulegen.fit(loans(1000), algo="boost", trees=3), loans(1000, 1)
     assert not model.check(table).shifted and shifts(model.check(table.assign(score=table.score / 2)))
+
+
+def test_the_labels_of_an_ensemble_are_checked_by_their_class_shares():
+    model, table = rulegen.fit(loans(1000), algo="boost", trees=3), loans(1000, 1)
+    assert not any(model.check(loans(rows, seed)).classes for rows in (20, 300, 5000) for seed in range(1, 11))
+    assert "only class shares were tested" in repr(model.check(table))
+    check = model.check(flipped := table.assign(y=table.y.map({"bad": "good", "good": "bad"})))
+    assert check.shifted and "the shares of the classes" in repr(check)
+    shares = {"training_share": (loans(1000).y == "bad").mean(), "share": (flipped.y == "bad").mean()}
+    assert check.to_dict()["shifted_classes"][0] == {"label": "bad", **shares}
+
+
+def test_the_verdict_says_when_outcomes_were_not_tested():
+    table = loans(300).drop(columns="y")
+    assert "Outcomes were not tested" in repr(rulegen.fit(table, "debt", algo="forest", trees=3).check(table))
+    assert "Outcomes were not tested" not in repr(rulegen.fit(table, "debt", algo="cart").check(table))
+
+
+def test_a_scorecard_without_rules_can_be_checked():
+    model = rulegen.fit(loans(300), algo="scorecard", simplicity=1000)
+    assert not model.ast.used and not model.check(loans(300, 1)).shifted
 
 
 def test_the_profile_names_only_used_columns_and_shared_categories(tmp_path):

@@ -9,7 +9,7 @@ from rulegen import Model
 from rulegen.errors import RulegenError
 from tests.simulated import loans
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 TEXT = "predict y\nif score < 420 then bad\nif debt > 0.8 then ?\notherwise good"
 
@@ -48,7 +48,7 @@ def test_refitting_on_the_training_rows_gives_the_model_back(table, options):
 
 def test_new_rows_renew_counts_and_answers_but_no_condition():
     model, table = rulegen.fit(loans(), algo="cart", max_depth=2), reversed_labels(loans(seed=1))
-    with pytest.warns(rulegen.model.DataWarning, match=r"answer changed in rule 2 \(good -> bad\)"):
+    with pytest.warns(rulegen.DataWarning, match=r"answer changed in rule 2 \(good -> bad\)"):
         renewed = model.refit(table)
     assert [rule.conditions for rule in renewed.rules] == [rule.conditions for rule in model.rules]
     by_rule = (table.y == "bad").groupby(model.predict_rule(table))
@@ -61,6 +61,7 @@ def test_written_answers_stay_and_open_ones_are_learned(tmp_path):
     table = loans()
     model = Model.from_rule_text(TEXT, table)
     assert answers(model) == ["bad", "good", "good"]
+    assert "3 rules; a person chose the answer of 2 of them." in model.report()
     assert model.rules[0].rows == (table.score < 420).sum()
     model.save(tmp_path / "m.json")
     assert answers(rulegen.load(tmp_path / "m.json").refit(reversed_labels(table))) == ["bad", "bad", "good"]
@@ -96,7 +97,7 @@ def test_rule_text_carries_what_decides_an_answer():
 
 def test_rules_without_rows_are_named_and_can_be_saved(tmp_path):
     text = "if score > 500 then good\nif score > 600 then bad\nif score <= 3 then ?"
-    with pytest.warns(rulegen.model.DataWarning) as told:
+    with pytest.warns(rulegen.DataWarning) as told:
         Model.from_rule_text(text, loans()).save(tmp_path / "m.json")
     said = " ".join(str(warning.message) for warning in told)
     assert "ever reach rule 2" in said and "No row reaches rule 3" in said
@@ -126,6 +127,47 @@ def test_given_rules_and_alerts_keep_their_answers(tmp_path):
     assert (answers(started)[0], answers(started)[-1]) == ("good", "bad")
     alerts = rulegen.fit(table, budget=0.2)
     assert answers(alerts.refit(later)) == answers(alerts) and "bad" in answers(alerts)
+
+
+def test_learned_rules_after_given_open_ones_stay_open_through_two_refits(tmp_path):
+    (tmp_path / "p.rules").write_text("if debt > 0.9 then ?")
+    model = rulegen.fit(loans(1500), start_from=tmp_path / "p.rules").refit(loans(1500, 2))
+    assert (answers(model)[-1], answers(model.refit(reversed_labels(loans(1500, 1))))[-1]) == ("good", "bad")
+
+
+def test_the_answers_of_a_file_written_by_hand_stay(tmp_path):
+    table, path = loans(), tmp_path / "m.json"
+    document = {
+        "format": 2,
+        "link": "share",
+        "target": {"name": "y", "kind": "category", "values": ["bad", "good"]},
+        "features": [{"name": "score", "kind": "number"}],
+        "nodes": [
+            {"depth": 0},
+            {"depth": 1, "if": [{"column": "score", "above": 700}], "predict": "bad"},
+            {"depth": 1, "predict": "good"},
+        ],
+    }
+    path.write_text(json.dumps(document))
+    rulegen.load(path).save(path)
+    assert answers(rulegen.load(path).refit(table).refit(table)) == ["bad", "good"]
+
+
+def test_a_refitted_alert_set_says_which_limits_it_no_longer_keeps():
+    table = loans(1500)
+    alerts = rulegen.fit(table, min_precision=0.4, budget=0.2)
+    assert not [note for note in alerts.refit(table).notes if note.kind == "model"]
+    later = table.assign(score=table.score // 2, y=table.y.sample(frac=1, random_state=0).to_numpy())
+    said = " ".join(alerts.refit(later).notes)
+    assert "40.0% that was asked for is no longer met by rule" in said and "over the budget of 20.0%" in said
+
+
+def test_a_surrogate_says_so_until_it_is_refitted_on_true_outcomes(tmp_path):
+    table = loans()
+    rulegen.fit(table, algo="cart", mimic=rulegen.fit(table, algo="cart", max_depth=2)).save(tmp_path / "m.json")
+    model = rulegen.load(tmp_path / "m.json")
+    assert "mimics another" in model.report().partition("</header>")[0]
+    assert "mimics another" not in model.refit(table).report()
 
 
 def test_what_cannot_be_refitted_is_refused():

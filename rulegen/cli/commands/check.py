@@ -8,11 +8,11 @@ from rulegen.cli.flags import DATABASE_FLAGS, FILE_FLAGS, AsJson, ModelFile, Opt
 from rulegen.cli.progress import progress
 from rulegen.cli.terminal import deliver, json_text, page, say
 from rulegen.data import DataOptions, read_table
-from rulegen.model import is_remote
 from rulegen.policy.monitoring import Monitor
 from rulegen.policy.monitoring_text import check_lines
 from rulegen.report.render.model_text import BRIEF, FULL, headline
 from rulegen.rules.file.document import load
+from rulegen.sources import is_remote
 
 EXAMPLES = """
 rulegen check loans.json datasets/loans-test.csv

@@ -9,7 +9,6 @@ from rulegen.cli.progress import progress
 from rulegen.cli.terminal import deliver, json_text, notes, page, say
 from rulegen.data import DataOptions, read_table
 from rulegen.errors import RulegenError
-from rulegen.model import is_remote
 from rulegen.report.explain.importance import permutation_importance, permutation_measure
 from rulegen.report.render.model_text import BRIEF, FULL, headline, importance_lines
 from rulegen.report.render.score_text import evaluation_lines
@@ -17,6 +16,7 @@ from rulegen.report.scores.evaluation import evaluate
 from rulegen.report.scores.scored_rows import scored_rows
 from rulegen.rules.file.document import load
 from rulegen.rules.staleness import staleness_notes
+from rulegen.sources import is_remote
 
 EXAMPLES = """
 rulegen evaluate loans.json datasets/loans-test.csv

@@ -98,11 +98,13 @@ def command(
         if mimic:
             request = mimicking(request, load(mimic), tell)
         fitting, working = run_fit(request, tell, status)
+        fitting = fitting.as_surrogate() if mimic else fitting
         # Before printing, so that a reader who closes the pipe early still gets the files.
         _write(fitting, kinds, status)
     _print(fitting, working, as_json, [path for path in outputs if kinds[path] == "json"])
     if mimic and fitting.validation and not as_json:
         say(["", *page().wrap(agreement_words(fitting.validation), style="bold")])
+        told += [line for line in fitting.model.notes if line.kind == "mimic"]
     notes(line for line in fitting.model.notes if line not in told)
     if outputs:
         note(f"Wrote {', '.join(map(str, kinds))}")

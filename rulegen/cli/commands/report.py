@@ -9,6 +9,7 @@ from rulegen.cli.flags import FILE_FLAGS, ModelFile, OptionalDataFile, Weight, w
 from rulegen.cli.progress import progress
 from rulegen.cli.terminal import check_outputs, deliver
 from rulegen.data import DataOptions, read_table
+from rulegen.errors import RulegenError
 from rulegen.report.render.html.saved_report import report_on
 from rulegen.rules.file.document import load
 
@@ -30,6 +31,8 @@ def command(
 
     If DATA is the table that the model learned from, the score is cross-validated.
     """
+    if output.suffix.lower() == ".pdf":
+        raise RulegenError("The report is HTML. Write a .html file, and print that to PDF from a browser.")
     check_outputs([output], model_file, data)
     with progress("Reading") as status:
         model = load(model_file)

@@ -67,7 +67,9 @@ def _format_of(output: Path | None) -> Format:
     if not is_file(output):
         return "text"
     if output.suffix.lower() not in _FORMATS:
-        raise RulegenError(f"Cannot tell a format from {output.name}. Use {', '.join(_FORMATS)}, or give --format.")
+        raise RulegenError(
+            f"Cannot tell a format from {output.name}. Use {', '.join(_FORMATS)}, .rules, or give --format."
+        )
     return _FORMATS[output.suffix.lower()]
 
 

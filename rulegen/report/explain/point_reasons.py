@@ -48,8 +48,9 @@ class PointReasons:
             label = self.scored[output] if classes else 0
             lines = (group.lines[leaf] for group, leaf in zip(self.groups, own, strict=True))
             parts = "".join(f"; {points_words(n)} for {line.words}" for line in lines if (n := line.points[output]))
-            what = f"{total} points for {value_words(classes[label])}" if classes else f"Total {total:.12g}"
-            sentences.append(f"{what}: base {number_words(base[label])}{parts}.")
+            # A cell that began with a minus sign would be escaped in CSV, as a formula.
+            what = f"{total} points for {value_words(classes[label])}" if classes else f"{total:.12g}"
+            sentences.append(f"Total {what}: base {number_words(base[label])}{parts}.")
         return sentences
 
     def _outputs(self, predicted: Array) -> Array:

@@ -31,7 +31,7 @@ def interval(ends: tuple[float, float]) -> str:
 
 
 def decimal(value: float | None, digits: int = 3) -> str:
-    return "-" if value is None else f"{value:.{digits}f}"
+    return "-" if value is None else f"{value:z.{digits}f}"
 
 
 @dataclass(frozen=True)

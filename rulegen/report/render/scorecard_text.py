@@ -2,7 +2,7 @@
 
 from rulegen.report.render.layout import Page, column_widths, percent, table_width
 from rulegen.report.scores.scorecard import Scorecard
-from rulegen.rules.display.card_lines import points_words
+from rulegen.rules.display.card_lines import CardGroup, CardLine, points_words
 from rulegen.rules.display.wording import counted, number_words, value_words
 from rulegen.rules.rule_model import RuleModel
 
@@ -11,17 +11,16 @@ _PIPE_WIDTH = 120
 
 def points_lines(model: RuleModel, card: Scorecard, page: Page, most_rules: int | None = None) -> list[str]:
     """The table of points. Past `most_rules`, the groups that move the total least are left out."""
-    rows = [["", "Base", number_words(card.base[0]) if len(card.base) == 1 else _by_class(card, card.base), ""]]
+    rows = [["", "Base", number_words(card.base[0]) if len(card.base) == 1 else points_text(card, card.base), ""]]
     shown = 0
     for group in card.groups:
         if len(group.lines) == 1 or (most_rules and shown >= most_rules):
             continue
         banded, shown = len(group.lines) > 2, shown + len(group.lines) - 1
         rows += [[""] * 4] * (banded and any(rows[-1]))
-        for line in group.in_reading_order:
-            if line.id or banded or any(line.points):
-                points = points_words(line.points[0]) if len(line.points) == 1 else _by_class(card, line.points)
-                rows.append([str(line.id or ""), line.words, points, f"{line.rows:,}" * bool(model.support.rows)])
+        for line in printed_lines(group):
+            points = points_text(card, line.points)
+            rows.append([str(line.id or ""), line.words, points, f"{line.rows:,}" * bool(model.support.rows)])
         rows += [[""] * 4] * banded
     lines = _grid(page, rows if any(rows[-1]) else rows[:-1], _points_title(card), len(card.base) > 1)
     if left := sum(len(group.lines) - 1 for group in card.groups) - shown:
@@ -35,7 +34,7 @@ def total_lines(model: RuleModel, card: Scorecard, page: Page) -> list[str]:
     if not classes:
         return ["", *page.wrap(f"The total is the predicted {value_words(model.schema.target.name)}.")]
     if scale is None:
-        starts = f", after costs add {_by_class(card, card.head_starts)}" if card.head_starts else ""
+        starts = f", after costs add {points_text(card, card.head_starts)}" if card.head_starts else ""
         return ["", *page.wrap(f"The class with the highest total is predicted{starts}.")]
     own, other = (value_words(label) for label in sorted(classes, key=lambda label: label != card.scored[0]))
     header, rates = ["Total", *(str(total) for total in scale.totals)], [percent(rate) for _, rate in scale.rates]
@@ -53,7 +52,15 @@ def _points_title(card: Scorecard) -> str:
     return f"Points for {value_words(card.scored[0])}" if len(card.scored) == 1 else "Points" if card.scored else "Add"
 
 
-def _by_class(card: Scorecard, points: tuple[float, ...]) -> str:
+def printed_lines(group: CardGroup) -> list[CardLine]:
+    """A group's lines. That for the rows which do not meet a lone rule is left out if it adds nothing."""
+    return [line for line in group.in_reading_order if line.id or len(group.lines) > 2 or any(line.points)]
+
+
+def points_text(card: Scorecard, points: tuple[float, ...]) -> str:
+    """Points in words, with their classes, highest first, if several classes get points."""
+    if len(points) == 1:
+        return points_words(points[0])
     given = sorted(((own, label) for own, label in zip(points, card.scored, strict=True) if own), key=lambda p: -p[0])
     return ", ".join(f"{points_words(own)} {value_words(label)}" for own, label in given) or "0"
 

@@ -5,6 +5,7 @@ from rulegen.report.render.layout import percent
 from rulegen.report.render.model_text import combining_words
 from rulegen.report.scores.metrics import Confusion, Errors, Score
 from rulegen.rules.display.wording import amount_words, counted, listing, value_words
+from rulegen.rules.file.training_records import FIXED
 from rulegen.rules.paths import count_rules
 from rulegen.rules.rule_model import RuleModel
 
@@ -20,6 +21,9 @@ def model_sentences(model: RuleModel) -> str:
         what = f"a scorecard of {counted(count_rules(model), 'rule')} whose points add up{learned}."
     elif model.is_ensemble:
         what = f"{counted(len(model.members), 'decision tree')}{learned}. {combining_words(model)}"
+    elif isinstance(fixed := model.options.get(FIXED), list) and fixed:
+        figures = f" The figures come from {rows}." * bool(model.support.rows and not model.stale)
+        what = f"{counted(count_rules(model), 'rule')}; a person chose the answer of {len(fixed):,} of them.{figures}"
     else:
         what = f"{counted(count_rules(model), 'rule')}{learned}."
     leading = [value_words(name) for name, _ in useful(training_importance(model))][:_COLUMNS_NAMED]

@@ -33,9 +33,21 @@ class AlertFigures:
     flagged_share: float | None
 
 
+def learned_as_alerts(model: RuleModel) -> bool:
+    return "min_precision" in model.options or "budget" in model.options
+
+
+def is_alert_set(model: RuleModel) -> bool:
+    """Whether the model was learned as an alert set, and still is one: all rules but the last give the event."""
+    if not learned_as_alerts(model) or model.is_ensemble:
+        return False
+    alerts = model.members[0].leaves.labels == model.positive
+    return bool(len(alerts) and alerts[:-1].all() and not alerts[-1])
+
+
 def alert_figures(model: RuleModel, dataset: Dataset) -> AlertFigures | None:
     """The figures on these labelled rows. None unless the model is an alert set that flags something."""
-    if not ({"min_precision", "budget"} & set(model.options)) or not isinstance(root := model.root(), Decision):
+    if not is_alert_set(model) or not isinstance(root := model.root(), Decision):
         return None
     weights = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
     events = dataset.y == model.positive

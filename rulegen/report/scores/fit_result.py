@@ -1,8 +1,9 @@
 """The result of a fit: the model, and its score on training and on held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from rulegen.notes import Note
 from rulegen.report.explain.importance import training_importance
 from rulegen.report.scores.alerts import AlertFigures
 from rulegen.report.scores.cross_validation import Validation, favours_rare_classes
@@ -11,6 +12,10 @@ from rulegen.report.scores.metrics import Score
 from rulegen.report.scores.rule_stats import positive_of, rules_of
 from rulegen.rules.paths import count_conditions, count_rules
 from rulegen.rules.rule_model import RuleModel
+
+_SURROGATE = Note(
+    "mimic", "This model mimics another, so its training figures are about that model's answers, not the true outcomes."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,10 @@ class Fitting:
     @property
     def favours_rare_classes(self) -> bool:
         return favours_rare_classes(self.model.options)
+
+    def as_surrogate(self) -> "Fitting":
+        """The result of `--mimic`, whose model says, wherever it is shown later, what its figures are about."""
+        return replace(self, model=replace(self.model, notes=(*self.model.notes, _SURROGATE)))
 
     def to_dict(self) -> dict[str, Any]:
         model, schema, positive = self.model, self.model.schema, positive_of(self.model)

@@ -26,6 +26,11 @@ def positive_of(model: RuleModel) -> int | None:
     return int(len(totals) < 2 or totals[1] <= totals[0])
 
 
+def is_risk(model: RuleModel, totals: Array, positive: int) -> bool:
+    """Whether the positive class was named, or is rare among these class totals."""
+    return bool(totals[positive] < _RARE * totals.sum()) or "positive" in model.options
+
+
 class LeafFigures:
     """The training figures of one tree's leaves as arrays, weighted if the training rows were."""
 
@@ -56,8 +61,7 @@ class LeafFigures:
         """The positive class, if the rules are best read by their rate of it: when it is rare, or was named."""
         if self.positive is None or self.leaves.formulas:
             return None
-        rare = self.totals[self.positive] < _RARE * self.totals.sum()
-        return self.positive if rare or "positive" in self.model.options else None
+        return self.positive if is_risk(self.model, self.totals, self.positive) else None
 
     @cached_property
     def levels(self) -> Array | None:

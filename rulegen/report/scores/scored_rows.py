@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,16 @@ from rulegen.notes import Note
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import Feature, Schema
 
+Trained = tuple[str, bool] | None
+"""Training's column of weights and whether it held counts of rows; None if training had no weights."""
+
+
+class RowWeights(NamedTuple):
+    values: Array | None = None
+    column: str = ""
+    counts: bool = False
+    notes: Sequence[Note] = ()
+
 
 def scored_rows(table: Table, model: RuleModel, also: Sequence[int] = (), weight: Any = None) -> Dataset:
     """Encodes the target, the model's columns and the features in `also`.
@@ -25,8 +35,7 @@ def scored_rows(table: Table, model: RuleModel, also: Sequence[int] = (), weight
     `weight` is a column's name or each row's weight. By default it is the column that training had, if that is here.
     """
     dataset = labelled(table, model.schema, tuple(sorted({*model.used, *also})))
-    trained = (model.weighting.column, model.weighting.counts) if model.weighting else None
-    return _with_weights(dataset, table, weight, trained)
+    return _with_weights(dataset, table, weight, trained_weights(model))
 
 
 def rows_to_compare_on(table: Table, training: Dataset) -> Dataset:
@@ -36,22 +45,37 @@ def rows_to_compare_on(table: Table, training: Dataset) -> Dataset:
     return _with_weights(dataset, table, None, trained)
 
 
-def _with_weights(dataset: Dataset, table: Table, weight: Any, trained: tuple[str, bool] | None) -> Dataset:
-    """Adds weights to the labelled rows of `table`. `trained` is training's column, and whether it held counts."""
+def trained_weights(model: RuleModel) -> Trained:
+    return (model.weighting.column, model.weighting.counts) if model.weighting else None
+
+
+def _with_weights(dataset: Dataset, table: Table, weight: Any, trained: Trained) -> Dataset:
+    """Adds weights to the labelled rows of `table`."""
+    found = weights_of(table, weight, trained, dataset)
+    return replace(
+        dataset,
+        weights=found.values,
+        weight_column=found.column,
+        weights_are_counts=found.counts,
+        notes=(*dataset.notes, *found.notes),
+    )
+
+
+def weights_of(table: Table, weight: Any, trained: Trained, kept: Dataset | None = None) -> RowWeights:
+    """Reads the weights of a table's rows, or of only the labelled ones that make up `kept`."""
     if weight is None or isinstance(weight, str):
         name, notes = weight_column(table, weight, trained[0] if trained else None)
         if name is None:
-            return replace(dataset, notes=(*dataset.notes, *notes))
+            return RowWeights(notes=notes)
         column = table.column(name)
     elif len(column := as_column(weight)) == len(table):
         name = ""
     else:
         raise RulegenError(f"There are {len(column):,} weights for {len(table):,} rows.")
-    if len(dataset) < len(table):
-        column = take(column, labelled_positions(table, dataset.schema))
-    weights = read_weights(table, name or "weights", column, MissingMarkers(table.syntax.options.na))
-    counts = weights_count_rows(name, bool(trained and trained[1])) and not (weights % 1).any()
-    return replace(dataset, weights=weights, weight_column=name, weights_are_counts=counts)
+    if kept is not None and len(kept) < len(table):
+        column = take(column, labelled_positions(table, kept.schema))
+    values = read_weights(table, name or "weights", column, MissingMarkers(table.syntax.options.na))
+    return RowWeights(values, name, weights_count_rows(name, bool(trained and trained[1])) and not (values % 1).any())
 
 
 def weights_count_rows(column: str, trained_on_counts: bool) -> bool:

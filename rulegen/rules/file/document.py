@@ -20,6 +20,7 @@ from rulegen.rules.file.migration import from_format_1
 from rulegen.rules.file.node_lines import SUPPORT_KEYS, is_leaf, read_nodes, read_support, write_nodes, write_support
 from rulegen.rules.file.strict_json import NOT_A_MODEL, parse
 from rulegen.rules.file.training_records import (
+    FIXED,
     checksum,
     read_provenance,
     read_weighting,
@@ -143,13 +144,16 @@ def _read_model(given: dict[str, Any]) -> RuleModel:
         if len(members) == 1 and members[0].only_class is None and not fields.raw("base", None):
             members = [with_labels(members[0], schema)]
     base = fields.integers("base", np.int64, default=[]) if schema.classes else fields.numbers("base", default=[])
+    options = _read_plain(fields, "options")
+    if "algo" not in fields and "nodes" in fields:  # Nothing learned this model, so a person chose every answer.
+        options = {FIXED: list(range(1, members[0].n_leaves + 1))} | options
     model = RuleModel(
         schema,
         tuple(members),
         link,
         base=tuple(base.tolist()),
         algo=fields.get("algo", str, "manual"),
-        options=_read_plain(fields, "options"),
+        options=options,
         profile=_read_plain(fields, "profile"),
         support=read_support(Fields(fields.raw("support", {}), '"support"', SUPPORT_KEYS), schema),
         importance=_read_importance(fields, schema),

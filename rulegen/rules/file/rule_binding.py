@@ -217,7 +217,7 @@ class _Binder:
                 continue
             new, hint = _as_category(feature, word.text), _nearest(word, feature)
             if new is None or not (word.quoted or (some_known and not hint)):
-                hint = hint or f" It has {listed(map(text_of, feature.values))}."
+                hint = hint or f" It has {listed(map(text_of, feature.values)) or 'no values'}."
                 quoting = " Put it in quotes if it is right." * (new is not None)
                 raise self.fault(f"no row has {excerpt(word.text)} in {feature.name!r}.{hint}{quoting}")
             if new not in feature.values:

@@ -11,6 +11,9 @@ from rulegen.rules.file.fields import Fields
 from rulegen.rules.rule_model import Provenance, Weighting
 from rulegen.rules.schema import Schema
 
+FIXED = "fixed_rules"
+"""The key in a model's options that lists the ids of the rules whose answers a person chose."""
+
 
 def checksum(nodes: Iterable[dict[str, Any]]) -> str:
     """A hash of the rules and their counts as `write_nodes` gives them, with categories by name and not by code.

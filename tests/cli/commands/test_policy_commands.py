@@ -41,6 +41,7 @@ def test_diff_prints_rules_rows_and_tests(tmp_path):
         ("refit none.rules old.csv", "Cannot read none.rules"),
         ("check p.json", "Give the data"),
         ("diff p.json p.rules", "rulegen refit"),
+        ("report p.json same.csv -o q.pdf", "is HTML"),
     ],
 )
 def test_bad_input_gets_one_line(arguments, words, tmp_path):

@@ -51,7 +51,7 @@ def test_reasons_are_the_lines_furthest_from_the_best_of_their_group(name, sign)
 def test_an_explanation_adds_the_points_up():
     model = card("classes")
     for explanation in model.explain_rows(ROWS):
-        total, parts = explanation.reason.split(f" points for {explanation.prediction}: base ")
+        total, parts = explanation.reason.removeprefix("Total ").split(f" points for {explanation.prediction}: base ")
         assert int(total) == sum(int(part.split()[0].rstrip(".")) for part in parts.split("; "))
 
 

@@ -6,10 +6,11 @@ from importlib.resources import files
 import jinja2
 
 from rulegen.report.render import score_text
-from rulegen.report.render.html.points_table import points_groups, points_text
+from rulegen.report.render.html.points_table import points_groups
 from rulegen.report.render.layout import decimal, interval, percent
 from rulegen.report.render.plots import PALETTE
 from rulegen.report.render.rule_figures import weight_words
+from rulegen.report.render.scorecard_text import points_text
 from rulegen.rules.display.wording import FALLBACK_NOTE, STAR_NOTE, amount_words, counted, harmless, value_words
 from rulegen.rules.schema import text_of
 

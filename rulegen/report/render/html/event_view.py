@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulegen.report.scores.alerts import is_alert_set
 from rulegen.report.scores.fit_result import Fitting
 from rulegen.report.scores.gains import Gains
-from rulegen.report.scores.rule_stats import LeafFigures, positive_of
+from rulegen.report.scores.rule_stats import LeafFigures, is_risk, positive_of
 from rulegen.rules.display.wording import value_words
 from rulegen.rules.rule_model import RuleModel
 
-_RARE = 1 / 3
 _CHART_POINTS = 101
 
 
@@ -46,24 +46,15 @@ class GainsChart:
         return [(share, self.found(share)) for share in np.linspace(0, 1, _CHART_POINTS).tolist()]
 
 
-def is_alert_set(model: RuleModel) -> bool:
-    """Whether the model was learned as an alert set, and still is one: all rules but the last give the event."""
-    if not model.options.keys() & {"min_precision", "budget"} or model.is_ensemble:
-        return False
-    alerts = model.members[0].leaves.labels == positive_of(model)
-    return bool(len(alerts) and alerts[:-1].all() and not alerts[-1])
-
-
 def event_of(model: RuleModel) -> Event | None:
     """The event, if one of two classes is rare or was named. A model without counts has none."""
     positive = positive_of(model)
     totals = np.asarray(model.weighting.total if model.weighting else model.support.counts)
     if positive is None or model.stale or not totals.any():
         return None
-    rate = float(totals[positive] / totals.sum())
-    if rate >= _RARE and "positive" not in model.options and not is_alert_set(model):
+    if not (is_risk(model, totals, positive) or is_alert_set(model)):
         return None
-    return Event(positive, value_words(model.schema.classes[positive]), rate)
+    return Event(positive, value_words(model.schema.classes[positive]), float(totals[positive] / totals.sum()))
 
 
 def gains_chart(fitting: Fitting, event: Event) -> GainsChart | None:

@@ -11,13 +11,13 @@ from rulegen.report.explain.importance import training_importance, useful
 from rulegen.report.render import model_text, score_text
 from rulegen.report.render.fit_text import named_scores
 from rulegen.report.render.html.environment import asset, template
-from rulegen.report.render.html.event_view import event_of, gains_chart, is_alert_set
+from rulegen.report.render.html.event_view import event_of, gains_chart
 from rulegen.report.render.html.form import form_fields, rule_tests
 from rulegen.report.render.html.plain_wording import PlainWording
 from rulegen.report.render.html.segments import riskiest_segments
 from rulegen.report.render.rule_figures import order_warning, rule_figures, rules_to_show, training_words
 from rulegen.report.render.summary import chance_warning, model_sentences, score_sentences
-from rulegen.report.scores.alerts import AlertFigures
+from rulegen.report.scores.alerts import AlertFigures, is_alert_set
 from rulegen.report.scores.evaluation import Evaluation
 from rulegen.report.scores.fit_result import Fitting
 from rulegen.report.scores.metrics import Score
@@ -58,17 +58,18 @@ def report_html(fitting: Fitting, caught: AlertFigures | None = None) -> str:
     event, alerts = event_of(model), is_alert_set(model)
     segments = riskiest_segments(LeafFigures(model)) if event and not alerts else []
     listed = (model.points or not model.is_ensemble) and count_rules(model) <= _MOST_RULES
+    cautions = [note for note in model.notes if note.kind in ("leak", "mimic")]
     return template("page.html.j2").render(
         event=event,
         rule_count=count_rules(model),
-        caught=caught if alerts else None,
+        caught=caught,
         segments=[(segment.rule, *segment.words(model.schema)) for segment in segments],
         chart=gains_chart(fitting, event) if event and not alerts and model.used else None,
         **_shared_variables(model, _MOST_RULES, evaluation),
         **_score_variables(fitting, scores),
-        leaks=[note for note in model.notes if note.kind == "leak"],
+        cautions=cautions,
         notes=[
-            note for note in model.notes if note.kind not in ("leak", "columns") and note not in staleness_notes(model)
+            note for note in model.notes if note.kind != "columns" and note not in cautions + staleness_notes(model)
         ],
         about=model_sentences(model),
         tree=_tree(model),
