@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -99,3 +101,10 @@ def test_a_count_of_rows_is_worth_those_rows():
     plain = Weights(*np.ones((2, counts.sum())))
     expanded = delong(*(part.repeat(counts) for part in (y, x, z)), plain)
     assert delong(y, x, z, Weights(counts, counts)).p_value == pytest.approx(expanded.p_value)
+
+
+def test_a_p_value_under_five_percent_that_is_no_lead_is_explained():
+    model = rulegen.fit(loans(300), algo="cart", max_depth=1)
+    found = model.diff(model, loans(300, 1))
+    near = replace(found, tests=(replace(found.tests[0], p_value=0.04), found.tests[1]))
+    assert near.better is None and "p must be below 0.025" in repr(near) and "p must" not in repr(found)

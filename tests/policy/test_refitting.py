@@ -135,10 +135,11 @@ def test_learned_rules_after_given_open_ones_stay_open_through_two_refits(tmp_pa
     assert (answers(model)[-1], answers(model.refit(reversed_labels(loans(1500, 1))))[-1]) == ("good", "bad")
 
 
-def test_the_answers_of_a_file_written_by_hand_stay(tmp_path):
+@pytest.mark.parametrize("top", [{"format": 2}, {"format": 1, "algo": "manual"}])
+def test_the_answers_of_a_file_written_by_hand_stay(top, tmp_path):
     table, path = loans(), tmp_path / "m.json"
     document = {
-        "format": 2,
+        **top,
         "link": "share",
         "target": {"name": "y", "kind": "category", "values": ["bad", "good"]},
         "features": [{"name": "score", "kind": "number"}],

@@ -15,6 +15,8 @@ _NOTE_OPENINGS: dict[NoteKind, tuple[str, ...]] = {
 def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
     """Upgrades format 1, which held notes as bare text and marked a rule list only by its algorithm's name."""
     migrated = document | {"rule_list": document.get("algo") == "rules"}
+    if document.get("algo") == "manual":  # Saving added this to a file that was written by hand.
+        del migrated["algo"]
     if isinstance(notes := document.get("notes"), list):
         migrated["notes"] = [{"kind": _kind_of(str(text)), "text": text} for text in notes]
     return migrated
