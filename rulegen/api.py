@@ -3,6 +3,7 @@
 from collections.abc import Sized
 from dataclasses import fields
 from numbers import Integral
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Unpack
 
 from rulegen.data import DataOptions
@@ -88,6 +89,10 @@ def _fit(
     from rulegen.fit_path import FitRequest, run_fit
 
     check_names(options, FitKeywords.__annotations__)
+    if not isinstance(teacher := options.get("mimic"), Model | str | PathLike | None):
+        raise RulegenError(f"mimic takes a rulegen model, not a {type(teacher).__name__}; see rulegen.from_model.")
+    if isinstance(options.get("start_from"), Model):
+        raise RulegenError("start_from takes a file's path. Save the model first.")
     learning = parse_options(**{field.name: options.pop(field.name, None) for field in fields(Options)})
     place, apart = take_place(options), {}
     options["target"] = target

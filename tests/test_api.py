@@ -159,3 +159,16 @@ def test_a_list_mimics_another_model_and_says_how_well():
     forest = rulegen.fit(DATASETS / "penguins.csv", "species", algo="forest", trees=10)
     surrogate = rulegen.fit(DATASETS / "penguins.csv", mimic=forest)
     assert surrogate.target == "species" and surrogate.held_out.accuracy > 0.9
+
+
+def test_a_model_of_the_wrong_kind_in_an_option_gets_one_line():
+    table = {"x": [1, 2, 3, 4], "y": ["a", "a", "b", "b"]}
+    with pytest.raises(rulegen.RulegenError, match="from_model"):
+        rulegen.fit(table, mimic=object())
+    with pytest.raises(rulegen.RulegenError, match=r"^start_from takes a file's path"):
+        rulegen.fit(table, start_from=rulegen.fit(table, algo="cart"))
+
+
+def test_a_held_out_score_prints_its_method_and_figures():
+    held_out = rulegen.fit({"x": list(range(20)), "y": ["a"] * 10 + ["b"] * 10}, algo="cart", cv=2).held_out
+    assert repr(held_out).startswith(f"Validation('2-fold cross-validation', accuracy={held_out.accuracy:.4g}, ")

@@ -38,7 +38,7 @@ class Fold:
     seconds: float
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Validation:
     """A score on rows that the model did not learn from. Its figures, such as `accuracy`, are attributes too."""
 
@@ -55,6 +55,10 @@ class Validation:
         if name not in FIGURES:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self.score, name)
+
+    def __repr__(self) -> str:
+        figures = (f"{name}={value:.4g}" for name, value in self.score.to_dict().items() if isinstance(value, float))
+        return f"Validation({self.method!r}, {', '.join(figures)})"
 
     @property
     def beats_baseline(self) -> bool:
