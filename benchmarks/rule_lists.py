@@ -107,24 +107,25 @@ def _draw_panel(axes, folder: Path) -> None:
     default = scores(folder, "classification", "rules")
     dial = {x: scores(folder, "classification", "rules", simplicity=x) if x != 1 else default for x in SIMPLICITIES}
     axes.plot(*zip(*map(point, dial.values()), strict=True), "o-", color=blue, markersize=4)
-    for x in SIMPLICITIES[0], SIMPLICITIES[-1]:
-        label(f"--simplicity {x:g}", point(dial[x]), (6, -8), blue, size=7)
+    for x, offset, side in (SIMPLICITIES[0], (-5, -2), "right"), (SIMPLICITIES[-1], (6, -2), "left"):
+        label(f"--simplicity {x:g}", point(dial[x]), offset, blue, size=7, ha=side)
     for algo in "rules", "scorecard":
         axes.plot(*(at := point(scores(folder, "classification", algo))), "o", color=blue, markersize=8)
-        label(algo, at, (-7, 4), blue, ha="right", weight="bold")
+        label(algo, at, (0, 9), blue, ha="center", weight="bold")
     peers = peer_scores(folder)
     for peer, name in ("jrip", "RIPPER"), ("c50-rules", "C5.0 rules"):
         axes.plot(*(at := point(peers.loc[peer].loc[default.index], "conditions")), "s", color=grey)
-        label(name, at, (7, -3), grey)
+        label(name, at, (0, -14), grey, ha="center")
     level = 100 * peers.loc["sklearn-forest"].loc[default.index].score.mean()
     axes.axhline(level, color=grey, linestyle=":", linewidth=1)
     axes.annotate(
         "scikit-learn's forest", (0.02, level), (0, 3), axes.get_yaxis_transform(), "offset points", color=grey, size=9
     )
-    axes.set(xscale="log", xlim=(3, 80), xlabel="Conditions (geometric mean)", ylabel="Mean held-out accuracy, %")
+    axes.set(xscale="log", xlim=(2.5, 70), xlabel="Conditions (geometric mean)", ylabel="Mean held-out accuracy, %")
     axes.set_xticks([5, 10, 20, 40], ["5", "10", "20", "40"])
     axes.minorticks_off()
-    axes.margins(y=0.12)
+    middle = np.mean(axes.get_ylim())
+    axes.set_ylim(middle - 2.4, middle + 2.4)  # One scale for all panels, so that none magnifies noise.
     axes.set_title(f"{len(default)} {folder.name} tables", loc="left")
     axes.spines[["top", "right"]].set_visible(False)
 

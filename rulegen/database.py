@@ -131,7 +131,9 @@ def driver(dialect: str) -> ModuleType:
     try:
         return import_module(_DRIVERS[dialect])
     except ImportError:
-        raise MissingDriver(f"{dialect} needs {_DRIVERS[dialect]}: pip install 'rulegen[{dialect}]'") from None
+        raise MissingDriver(
+            f"The package {_DRIVERS[dialect]} is not installed: pip install 'rulegen[{dialect}]'"
+        ) from None
 
 
 def dialect_of(url: str) -> str:

@@ -14,7 +14,6 @@ from rulegen.learn import Learned, learn, learn_with_record
 from rulegen.learn.folds import check_folds, plan_folds
 from rulegen.learn.learning import with_figures
 from rulegen.learn.options import Options, Progress, no_progress
-from rulegen.model import is_remote
 from rulegen.notes import Note
 from rulegen.policy.profile import with_profile
 from rulegen.report.scores.alerts import alert_figures
@@ -22,6 +21,7 @@ from rulegen.report.scores.cross_validation import Validation, held_out_score, m
 from rulegen.report.scores.evaluation import evaluate
 from rulegen.report.scores.fit_result import Fitting
 from rulegen.report.scores.scored_rows import scored_rows
+from rulegen.sources import is_remote
 from rulegen.threads import thread_count
 
 if TYPE_CHECKING:

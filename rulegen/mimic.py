@@ -9,7 +9,6 @@ import numpy as np
 from rulegen.data import DataOptions, Levels, Table, encode, read_table
 from rulegen.errors import RulegenError
 from rulegen.fit_path import FitRequest, check_test, for_test
-from rulegen.model import is_remote
 from rulegen.notes import Note
 from rulegen.report.render.layout import percent
 from rulegen.report.scores.cross_validation import Validation
@@ -17,6 +16,7 @@ from rulegen.report.scores.metrics import Confusion
 from rulegen.rules.display.wording import amount_words
 from rulegen.rules.rule_model import RuleModel
 from rulegen.runtime import Predictor
+from rulegen.sources import is_remote
 
 Tell = Callable[[Sequence[Note]], None]
 

@@ -9,19 +9,16 @@ import numpy as np
 from rulegen import warehouse
 from rulegen.arrays import Array
 from rulegen.data import DataOptions, Dataset, Encoded, Table, encode, read_table
-from rulegen.errors import DataWarning as DataWarning
 from rulegen.errors import RulegenError
 from rulegen.files import FilePath, write_atomically
 from rulegen.keywords import ExportKeywords, FileKeywords, SourceKeywords, listed_keywords
-from rulegen.report.python_results import frame_like, importance_series
-from rulegen.report.python_results import warn as warn
+from rulegen.report.python_results import frame_like, importance_series, warn
 from rulegen.rules.paths import count_conditions, count_rules
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.staleness import require_counts
 from rulegen.runtime import Predictions, Predictor
 from rulegen.runtime.one_row import RowWalker
-from rulegen.sources import data_options, take_place
-from rulegen.sources import is_remote as is_remote
+from rulegen.sources import data_options, is_remote, take_place
 from rulegen.warehouse.engines.opening import is_lazy_frame
 
 if TYPE_CHECKING:

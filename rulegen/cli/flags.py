@@ -26,7 +26,7 @@ Weight = Annotated[
 ]
 Folds = Annotated[
     int | None,
-    typer.Option("--cv", metavar="N", help="Folds of cross-validation. Default: 5, or one holdout on a large table."),
+    typer.Option("--cv", metavar="N", help="Folds of cross-validation, or 0. Default: 5; a holdout if many rows."),
 ]
 
 Member = Annotated[int | None, typer.Option("--tree", min=1, metavar="N", help="Which tree of an ensemble.")]
@@ -78,7 +78,7 @@ COLUMN_FLAGS = _panel(
     numeric=(list[str], "COL", "Treat as numbers."),
     ordered=(list[str], "COL=A,B,C", "Treat as categories in this order."),
     ignore=(list[str], "COL", "Leave out."),
-    keep=(list[str], "COL", "Use, though it looks like an id or free text, or splits the rows."),
+    keep=(list[str], "COL", "Use as a feature even if it would be set aside, as an id is."),
 )
 
 DATABASE_FLAGS = _panel(
@@ -97,8 +97,8 @@ RUN_FLAGS = _panel(
 LEARNING_FLAGS = {
     **_panel(
         "Size of the model",
-        max_rules=(int, "N", "At most this many rules, or leaves a tree."),
-        max_conditions=(int, "N", "rules, scorecard: at most this many conditions a rule."),
+        max_rules=(int, "N", "At most this many rules, or leaves per tree."),
+        max_conditions=(int, "N", "rules, scorecard: at most this many conditions per rule."),
         simplicity=(float, "X", "rules, scorecard: above 1 is shorter, below 1 more accurate."),
         max_depth=(int, "N", "Trees: at most this many levels."),
         min_leaf=(int, "N", "The fewest rows in a rule or leaf."),

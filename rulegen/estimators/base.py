@@ -19,7 +19,8 @@ from rulegen.learn.options import Options, parse_options
 from rulegen.learn.registry import DEFAULT_ALGO, LEARNERS
 from rulegen.learn.scorecard.card_learner import with_rule_rows
 from rulegen.learn.support import support_of, with_leaf_support
-from rulegen.model import Model, warn
+from rulegen.model import Model
+from rulegen.report.python_results import warn
 from rulegen.runtime import Predictions
 
 _RENAMED = ("seed", "jobs")

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from rulegen.arrays import Array
 from rulegen.errors import RulegenError
 from rulegen.estimators.base import RuleEstimator
-from rulegen.model import warn
+from rulegen.report.python_results import warn
 from rulegen.rules.schema import Feature, text_of
 
 

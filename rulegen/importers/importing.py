@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.data import DataOptions, Encoded, Table, encode, labelled, read_table
+from rulegen.data import DataOptions, Dataset, Encoded, Table, encode, labelled, read_table
 from rulegen.data.table import listed, one_line
 from rulegen.errors import RulegenError
 from rulegen.importers import lightgbm, sklearn_trees, xgboost
@@ -18,8 +18,10 @@ from rulegen.importers.members import convert
 from rulegen.importers.sklearn_steps import from_pipeline, name_of
 from rulegen.importers.source import Source, refusal
 from rulegen.learn.support import with_leaf_support
-from rulegen.model import Model, warn
+from rulegen.model import Model
 from rulegen.notes import Note
+from rulegen.policy.profile import with_profile
+from rulegen.report.python_results import warn
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import Feature, Schema
 from rulegen.rules.validate import validate
@@ -59,7 +61,8 @@ def import_model(
     tell([*table.notes, *encoded.notes])
     if source.predict:
         tell(check_agreement(model, source, data, table, encoded))
-    return _counted(model, table, encoded)
+    rows = Dataset(model.schema, tuple(encoded.columns), np.zeros(encoded.rows))
+    return with_profile(_counted(model, table, encoded), rows)
 
 
 def _read_object(fitted: Any, data: Any, sparse: str = "") -> Source:

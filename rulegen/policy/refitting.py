@@ -291,7 +291,8 @@ def _caveats(model: RuleModel) -> list[Note]:
         kept = [f"rule {n + 1} ({amount_words(means[n])})" for n in fixed if not classes]
     if kept:
         notes.append(
-            f"Written answers stay, though these rows would give another in {listed(kept)}. `then ?` learns it."
+            f"Written answers stay, though these rows suggest another for {listed(kept)}. "
+            "Write `then ?` to let the rows decide."
         )
     return [Note("model", note) for note in notes]
 

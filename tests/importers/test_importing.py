@@ -39,6 +39,12 @@ def test_data_gives_counts_names_and_whole_thresholds(boosted):
     assert not as_floats.ast.schema.features[2].whole
 
 
+def test_the_data_of_an_import_is_what_check_compares_with(boosted):
+    source, X, _ = boosted
+    model = rulegen.from_model(source, X)
+    assert not model.check(X).shifted and model.check(X.assign(**{"shop visits": X["shop visits"] + 50})).shifted
+
+
 def test_exported_sql_gives_the_sources_labels(boosted):
     source, X, _ = boosted
     rows = probes(rulegen.from_model(source, X), X)

@@ -58,6 +58,12 @@ def test_a_leaf_changed_by_hand_is_found(folder, file, options, leaf, changed):
     assert status == 1 and "DIFFERS" in out and "Age = 'Senior'" in out and "Credit rating = 'Excellent'" in out
 
 
+def test_an_export_of_another_model_is_called_so(folder):
+    succeed("fit", DATASETS / "buys.csv", "--algo", "c45", "--max-depth", "1", "-o", "stump.json", "-o", "stump.py")
+    assert "exported from" not in succeed("verify", "stump.json", "--file", "stump.py").out
+    assert "The file was exported from model" in run("verify", "buys.json", "--file", "stump.py").out
+
+
 def test_a_threshold_moved_by_one_float_is_found(folder):
     succeed("fit", DATASETS / "loans.csv", "--algo", "cart", "--max-depth", "2", "-o", "loans.json", "-o", "loans.py")
     (folder / "loans.py").write_text((folder / "loans.py").read_text().replace("<= 29", "< 29"))

@@ -66,9 +66,9 @@ def command(
     mimic: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Learn this model's answers, instead of a column of DATA.")
     ] = None,
-    trace: Annotated[bool, typer.Option("--trace", help="Show the working at each node of id3, c45 or cart.")] = False,
+    trace: Annotated[bool, typer.Option("--trace", help="Show how id3, c45 or cart chose each split.")] = False,
     trace_depth: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Show the working down to this depth; the root is at 0.")
+        int | None, typer.Option(min=0, metavar="N", help="Trace down to this depth; the root is at 0.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -31,7 +31,7 @@ def command(
     ] = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
     rule: Annotated[bool, typer.Option("--rule", help="Add the id of the rule that fired.")] = False,
-    explain: Annotated[bool, typer.Option("--explain", help="Add the rule's id, and the reason in words.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the reason in words, and any rule's id.")] = False,
     reasons: Annotated[
         int | None, typer.Option(min=1, max=100, metavar="N", help="Add the N main reasons, in a column each.")
     ] = None,

@@ -9,7 +9,7 @@ import numpy as np
 from rulegen.arrays import Array
 from rulegen.report.explain.facts import Facts
 from rulegen.rules.ast import Column, Condition, In, Linear, Missing, Range, Scores
-from rulegen.rules.display.wording import BRIEF_VALUES, Wording, listing, term_words, value_words
+from rulegen.rules.display.wording import BRIEF_VALUES, Wording, bounds_in_words, listing, term_words, value_words
 from rulegen.rules.interpret import holds, value_of
 from rulegen.rules.paths import Path, columns_of, is_first_match, paths
 from rulegen.rules.rule_model import RuleModel
@@ -160,7 +160,4 @@ def _holding(test: Condition, facts: Facts, rows: Array) -> Array:
 
 
 def _bounds(condition: Range) -> str:
-    dated = isinstance(condition.low or condition.high, date)
-    words = ("after", "on or before") if dated else ("above", "at most")
-    ends = zip(words, (condition.low, condition.high), strict=True)
-    return " and ".join(f"{word} {value_words(end)}" for word, end in ends if end is not None)
+    return " and ".join(bounds_in_words(condition, "above"))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rulegen.learn.registry import LEARNERS
 from rulegen.report.explain.importance import IMPURITY_MEASURE, Importance, training_importance, useful
 from rulegen.report.render.layout import Page, Row, cell_len, column_widths, pad, percent, table_width
 from rulegen.report.render.rule_figures import (
@@ -70,7 +71,8 @@ def headline(model: RuleModel) -> str:
     if model.weighting and model.weighting.counts:
         total = model.weighting.total
         rows += f" that count {weight_words(total.sum() if model.schema.classes else total[0])}"
-    return f"{task_words(model.schema)}{rows} with {value_words(model.algo)}"
+    how = f" with {model.algo}" if model.algo in (*LEARNERS, *LIBRARIES) else " with rules written by hand"
+    return f"{task_words(model.schema)}{rows}{how}"
 
 
 def size_words(model: RuleModel) -> str:

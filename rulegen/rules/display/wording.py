@@ -172,6 +172,18 @@ def _end(end: float | date, operator: str, operator_above: str, exact: bool) -> 
     return (operator, value_words(end)) if above is None else (operator_above, number_words(above))
 
 
+def bounds_in_words(test: Range, above: str) -> list[str]:
+    """Each end of a range in words, such as "at most 3". `above` is the word for "more than" a number."""
+    dated, bounds = isinstance(test.low or test.high, date), []
+    ends = (test.low, "after", above, "at least"), (test.high, "on or before", "at most", "below")
+    for end, of_date, usual, of_round in ends:
+        if end is not None and (next_round := round_number_above(end)) is not None:
+            bounds.append(f"{of_round} {value_words(next_round)}")
+        elif end is not None:
+            bounds.append(f"{of_date if dated else usual} {value_words(end)}")
+    return bounds
+
+
 def round_number_above(end: float | date, exact: bool = False) -> float | None:
     """The round number that a threshold lies just below, if any: `x <= 0.49999999999999994` is `x < 0.5`.
 

@@ -100,7 +100,7 @@ def test_boosting_stops_early_on_noise():
     assert len(rulegen.fit(table, algo="boost", trees=500).ast.members) < 30
 
 
-@pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+@pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 def test_boosting_does_not_overfit_a_column_of_many_levels():
     table = random_table(0, 8000, levels=(4,))
     noisy = table.assign(noise=[f"n{code}" for code in np.random.default_rng(1).integers(800, size=len(table))])

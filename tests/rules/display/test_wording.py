@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from rulegen.rules.ast import All, Column, In, Linear, Missing, Range, Weight
-from rulegen.rules.display.wording import Wording, harmless, number_words, value_words
+from rulegen.rules.display.wording import Wording, bounds_in_words, harmless, number_words, value_words
 from rulegen.rules.schema import Feature, Schema
 
 SCHEMA = Schema((Feature("c", "category", tuple("abcde")), Feature("x", "number")), Feature("y", "number"))
@@ -72,3 +72,8 @@ def test_values_are_quoted_where_they_could_be_misread(value, words):
 
 def test_control_characters_are_spelt_out():
     assert harmless("\x1b[31m\u202e\x9b") == "\\x1b[31m\\u202e\\x9b"
+
+
+def test_bounds_in_words_name_the_round_number_that_a_threshold_stands_for():
+    assert bounds_in_words(Range(X, 0.49999999999999, 3.0), "over") == ["at least 0.5", "at most 3"]
+    assert bounds_in_words(Range(X, -1.0, math.nextafter(0.5, 0)), "over") == ["over -1", "below 0.5"]

@@ -13,7 +13,7 @@ from rulegen.warehouse.engines import opening
 from tests.commands import refuse, succeed
 from tests.engine_tables import document, mixed, model_in, outcomes_in
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 pytest.importorskip("duckdb")
 

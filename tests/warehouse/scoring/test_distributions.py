@@ -7,7 +7,7 @@ import rulegen
 from rulegen.warehouse.scoring import distributions
 from tests.engine_tables import mixed
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 
 def assert_checked_alike(found, expected):

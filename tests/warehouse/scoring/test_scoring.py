@@ -12,7 +12,7 @@ from rulegen.warehouse.scoring import scorer
 from rulegen.warehouse.training import engine_fit
 from tests.engine_tables import fit_in, mixed, outcomes_in
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 MODELS = {
     "tree": ("three", {"algo": "c45"}),

@@ -10,7 +10,7 @@ from rulegen.errors import RulegenError
 from rulegen.warehouse.training import engine_fit, survey
 from tests.engine_tables import document, fit_in, mixed, model_in
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from rulegen.learn.tree.training import prepare_training
 from rulegen.warehouse.training import count_query, level_wise, trainer
 from tests.engine_tables import document, fit_in, mixed, model_in
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulegen.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulegen.DataWarning")
 
 
 def assert_same(place, table, **options):

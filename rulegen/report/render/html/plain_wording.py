@@ -1,9 +1,7 @@
 """Puts tests into plain words, such as "is not" and "at most", for readers who do not read symbols."""
 
-from datetime import date
-
 from rulegen.rules.ast import In, Range
-from rulegen.rules.display.wording import Wording, term_words, value_words
+from rulegen.rules.display.wording import Wording, bounds_in_words, term_words, value_words
 
 
 class PlainWording(Wording):
@@ -11,10 +9,7 @@ class PlainWording(Wording):
 
     def usual(self, test: In | Range) -> str:
         if isinstance(test, Range):
-            dated = isinstance(test.low or test.high, date)
-            words = ("after", "on or before") if dated else ("over", "at most")
-            ends = zip(words, (test.low, test.high), strict=True)
-            limits = " but ".join(f"{word} {value_words(end)}" for word, end in ends if end is not None)
+            limits = " but ".join(bounds_in_words(test, "over"))
             return f"{term_words(test.term)} is {limits or 'any value'}"
         values, negated = self.shorter_side(test)
         name = value_words(test.column)
