@@ -88,7 +88,7 @@ def is_small(model: RuleModel) -> bool:
 def summary(model: RuleModel) -> str:
     """Returns the sentence that opens an export. It holds a user's text, so it still needs the comment filter."""
     trees, rules = counted(len(model.members), "tree"), counted(count_rules(model), "rule")
-    stale = " They were edited, so their probabilities are stale." * (model.stale and bool(model.schema.classes))
+    stale = " They were edited, so it gives no probabilities." * (model.stale and bool(model.schema.classes))
     size = f"the points of {rules}" if model.points else trees if model.is_ensemble else rules
     return f"Predicts {model.schema.target.name} with {size} ({model.algo}).{stale}"
 

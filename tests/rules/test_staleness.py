@@ -121,7 +121,7 @@ def test_exports_of_an_edited_model_show_no_stale_figure_as_true(tmp_path):
     model = rulegen.load(edited(tmp_path, move_threshold))
     assert "rows" not in model.export("mermaid")
     for target in (*LANGUAGES, "pmml"):
-        assert re.findall("(?i)proba.*|recordCount", model.export(target))[0].startswith("probabilities are stale")
+        assert "They were edited so it gives no probabilities" in re.sub(r"\W+", " ", model.export(target))
         assert len(re.findall("(?i)proba|recordCount", model.export(target))) == 1
     exec(model.export("python"), code := {})
     assert code["predict_details"]({"score": 400})._asdict() == {"label": model.predict({"score": [400]})[0], "rule": 1}
