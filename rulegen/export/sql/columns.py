@@ -10,7 +10,7 @@ import numpy as np
 from rulegen.database import ColumnKind
 from rulegen.errors import RulegenError
 from rulegen.export.code.raw_text import accents_of, is_irregular
-from rulegen.export.inputs import Input, category_texts, value_type
+from rulegen.export.inputs import Input, category_texts, has_numerals, value_type
 from rulegen.export.literals import EXACT_INTEGERS
 from rulegen.export.scoring import is_small
 from rulegen.export.sql.dialects import Dialect
@@ -110,7 +110,7 @@ class ColumnReader:
             return Reading(dialect.unmarked(dialect.filled("typed_date", x=cell), feature))
         quick = self._quick and feature.kind == "number" and kind != "text"
         remarks = (feature.kind, "quick") if quick else (feature.kind,)
-        return Reading(dialect.quantity(cell, feature, kind == "text", quick), remarks=remarks)
+        return Reading(dialect.quantity(cell, feature, kind == "text", quick), remarks=(*remarks, "any_type"))
 
     def _check_kind(self, column: Input, kind: ColumnKind) -> None:
         """Refuses a column whose type has lost what the model needs to know."""
@@ -164,7 +164,13 @@ class ColumnReader:
             read = dialect.filled("unless_doubtful", when=" OR ".join(doubts), message=message, text=raw, read=read)
         known = (text for own in texts for text in own)
         padded = tuple(dialect.literal(lowering.of_text(text) + suffix) for text in known if is_padded(text))
-        remarks = ("category", "masks") if lowering.lowers and lowering.replacements else ("category",)
+        steps = {
+            "category": True,
+            "masks": lowering.lowers and lowering.replacements,
+            "any_type": not holds_text,
+            "boolean": not holds_text and "true" in feature.codes and not has_numerals(feature),
+        }
+        remarks = tuple(key for key, taken in steps.items() if taken)
         return Reading(read, literals, True, padded, column.position in self._usage.tells_missing, remarks)
 
     def _doubts(self, column: Input, cell: str, holds_text: bool) -> Iterator[str]:

@@ -29,10 +29,15 @@ class Dialect:
         return self.target.literals.value(value)
 
     def character(self, text: str) -> str:
-        """Writes a character by its code if it is invisible or looks like another, as the Kelvin sign does."""
-        hidden = len(text) == 1 and (unicodedata.combining(text) or not unicodedata.is_normalized("NFC", text))
+        """Writes a character by its code if it is invisible or looks like another, as the Kelvin sign does.
+
+        A dialect that spells characters in hexadecimal does so for all beyond ASCII.
+        """
         pattern = self.target["read"]["character"]
-        return str(pattern.format(code=ord(text))) if hidden and pattern and text < "\uffff" else self.literal(text)
+        if not pattern or len(text) != 1 or not "\x7f" < text < "\uffff":
+            return self.literal(text)
+        coded = "{hex}" in pattern or unicodedata.combining(text) or not unicodedata.is_normalized("NFC", text)
+        return str(pattern.format(code=ord(text), hex=text.encode().hex())) if coded else self.literal(text)
 
     def listed(self, texts: list[str]) -> str:
         return ", ".join(map(self.literal, texts))
@@ -75,7 +80,7 @@ class Dialect:
         message, trimmed = f"Convert {feature.name[:100]} to {wanted}: ", parts["trimmed"]
         missing = self.listed(self._missing_texts(feature))
         stop = self.refusal(f"{trimmed} NOT IN ({missing})", message, trimmed, feature.kind)
-        read = self.filled(name, **parts, missing=missing)
+        read = self.filled(name, **parts, missing=missing, message=self.literal(message.removesuffix(": ")))
         read = read.replace(" IN ('') THEN NULL", " = '' THEN NULL").replace(" NOT IN ('') AND", " <> '' AND")
         if "{missing}" not in patterns[name]:
             read = self.filled("or_stop", read=read, stop=stop)

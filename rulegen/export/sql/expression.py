@@ -40,7 +40,7 @@ class ExpressionBuilder(ABC):
         self.layers: list[list[Named]] = []
         self.values: dict[int, str] = {}
         self.writer = ConditionWriter(target, model.schema, self.inputs, self.values)
-        self._names = Names(taken=self.columns)
+        self._names = Names(reserved=self.patterns.get("reserved", ""), taken=self.columns)
 
     @abstractmethod
     def tree(self, tree: Tree, results: Sequence[str]) -> str:

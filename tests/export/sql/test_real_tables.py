@@ -212,6 +212,20 @@ def test_each_type_of_column(shop, model, column, rows):
         (first_of(7, 8), "INT(4) ZEROFILL", ["7", "NULL", "8"]),
         (first_of("7", "8+"), "INT(4) ZEROFILL", ["7", "NULL", "8"]),
         (first_of(7, 8), "VARBINARY(9)", ["'7'", "NULL", "'7x'"]),
+        (first_of("Yes", "No"), "VARCHAR(9)", ["'TRUE'", "NULL", "'1'"]),
+        (first_of("Yes", "No"), "VARBINARY(9)", ["'YES'", "NULL", "'1'"]),
+        (first_of("Yes", "No"), "ENUM('1', 'Yes')", ["'Yes'", "NULL", "'1'"]),
+        (first_of("Yes", "No"), "TINYINT(3) ZEROFILL", ["1", "NULL", "2"]),
+        (first_of("Yes", "No"), "TEXT CHARACTER SET utf16", ["'yes'", "NULL", "'1'"]),
+        (first_of("t", "f"), "BIT(8)", ["1", "NULL", "ASCII('t')"]),
+        (first_of("kiwi", "plum"), "TEXT COLLATE utf8mb4_turkish_ci", ["'KIWI'", "NULL", "'K\u0130W\u0130'"]),
+        (first_of("café", "thé"), "TEXT CHARACTER SET latin1", ["'Café'", "NULL", "'cafe'"]),
+        (first_of(32, 50), "BIT(8)", ["32", "NULL", "50"]),
+        (first_of(7, 8), "DECIMAL(5, 2)", ["7", "NULL", "7.5"]),
+        (up_to(40.0), "BIT(8)", ["ASCII(' ')", "NULL", "ASCII('1')"]),
+        (up_to(7.0), "INT(4) ZEROFILL", ["7", "NULL", "8"]),
+        (up_to(7.0), "VARBINARY(9)", ["'7.'", "' '", "'.8E1'"]),
+        (up_to(7.0), "TEXT CHARACTER SET utf16", ["'+7'", "''", "' 8 '"]),
     ],
 )
 def test_mysqls_own_types(shop, tmp_path, model, column, rows):
@@ -219,6 +233,29 @@ def test_mysqls_own_types(shop, tmp_path, model, column, rows):
     for sql in forms(model, shop):
         assert shop.predictions(sql) == list("abc"), sql
     assert [result.status for result in verify(model, db=shop.url, table="data").results] == ["agrees"] * 2
+
+
+@on("mysql", "mysql8")
+@pytest.mark.parametrize("model", [first_of(1234567, 8), up_to(1234567.5)])
+def test_a_mysql_float_keeps_the_digits_that_its_text_drops(shop, model):
+    shop.create("x FLOAT", ["1234567", "NULL", "1234568"])
+    assert [shop.predictions(sql) for sql in forms(model, shop)] == [list("abc")] * 2
+
+
+@on("mysql", "mysql8")
+def test_no_fraction_passes_for_a_mysql_boolean(shop):
+    shop.create("x DOUBLE", ["0.6", "1.4"])
+    assert [shop.predictions(sql) for sql in forms(first_of("Yes", "No"), shop)] == [["c", "c"]] * 2
+
+
+@on("mysql", "mysql8")
+def test_a_column_may_be_named_like_a_mysql_character_set(shop):
+    names = [row[0] for row in shop.run("SHOW CHARACTER SET")] + ["utf8", "filename"]
+    for spelt in (names, [name.capitalize() for name in names], [name.upper() for name in names]):
+        root = Decision(tuple((Range(Column(name), high=0.0), vote(1)) for name in spelt), vote(0))
+        shop.create(", ".join(f"`{name}` DOUBLE" for name in spelt), ["1, " * (len(spelt) - 1) + "0"])
+        model = model_of([Feature(name, "number") for name in spelt], [root])
+        assert shop.predictions(export(model, "mysql")) == ["yes"]
 
 
 @on("mysql", "mysql8")
