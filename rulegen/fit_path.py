@@ -129,7 +129,7 @@ def _fit(
     training = evaluate(learned.model, dataset).score if request.scored else None
     validation = None if cv == 0 else held_out_score(dataset, learned, options, cv, progress)
     alerts = alert_figures(learned.model, dataset) if request.scored else None
-    return Fitting(with_profile(learned.model, dataset), training, validation, alerts=alerts), working
+    return Fitting(with_profile(learned.model, dataset, options.jobs), training, validation, alerts=alerts), working
 
 
 def _traced(dataset: Dataset, options: Options, depth: int | None, tell: Callable[[Sequence[Note]], None]) -> "Trace":

@@ -7,12 +7,14 @@ import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.data import Dataset
+from rulegen.data.infer.preparing import THREADED_ROWS
 from rulegen.errors import RulegenError
 from rulegen.learn.decimals import magnitude, round_to
 from rulegen.rules.file.fields import Fields
 from rulegen.rules.privacy import shareable
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import FIRST_DAY, LAST_DAY, Feature, text_of
+from rulegen.threads import thread_map
 
 _MOST_BINS, _LEAST_BIN_ROWS = 10, 10
 _MOST_CATEGORIES = 20
@@ -61,31 +63,51 @@ class ColumnProfile:
     """How many rows are worth one independent row, if rows come in groups such as a customer's."""
 
 
-def with_profile(model: RuleModel, dataset: Dataset) -> RuleModel:
+def with_profile(model: RuleModel, dataset: Dataset, jobs: int | None = 1) -> RuleModel:
     """Records the distributions of these rows. Only categories that a saved model lists anyway are named."""
-    columns, weights, grouping = {}, dataset.weights, {}
+    weights, grouping = dataset.weights, {}
     if weights is not None:
         weights = weights / weights.max()
         weights *= evidence(len(dataset), dataset.weights, dataset.weights_are_counts) / weights.sum()
     if dataset.groups is not None:
         sizes = np.unique(dataset.groups, return_counts=True)[1].astype(float)
         grouping["group_size"] = round(float(sizes @ sizes) / len(dataset), 2)
-    for feature in shareable(model).used_features:
+
+    def record_of(feature: Feature) -> dict[str, Any]:
         position = dataset.schema.positions[feature.name]
         values, seen = dataset.columns[position], dataset.schema.features[position]
         if feature.kind == "category":
-            codes = [feature.codes.get(text_of(value), len(feature.values)) for value in seen.values]
-            values = np.array([*codes, len(feature.values), -1], np.int32)[values]
-            rows = np.bincount(values + 1, minlength=len(feature.values) + 2)[1:-1]
-            commonest = np.sort(np.argsort(-rows, kind="stable")[:_MOST_CATEGORIES])
-            bins = Bins(feature, codes=tuple(commonest.tolist()))
+            bins, totals = _count_categories(feature, seen, values, weights)
             record: dict[str, Any] = {"values": [text_of(feature.values[code]) for code in bins.codes]}
         else:
-            bins = Bins(feature, edges=tuple(_edges(values, feature.kind == "date").tolist()))
+            bins, totals = _count_numbers(feature, values, weights)
             record = {"edges": list(map(_short, bins.edges))}
-        totals = [_short(round(float(total), 3)) for total in bins.totals(values, weights)]
-        columns[feature.name] = record | {"rows": totals} | grouping
-    return replace(model, profile=columns)
+        return record | {"rows": [_short(round(float(total), 3)) for total in totals]} | grouping
+
+    features = shareable(model).used_features
+    records = thread_map(record_of, features, jobs if len(dataset) >= THREADED_ROWS else 1)
+    return replace(model, profile={feature.name: record for feature, record in zip(features, records, strict=True)})
+
+
+def _count_categories(feature: Feature, seen: Feature, values: Array, weights: Array | None) -> tuple[Bins, Array]:
+    """The bins of the commonest categories, and their totals. `values` are codes of the feature `seen`."""
+    unseen, places = len(feature.values), np.add(values, 1, dtype=np.intp)
+    codes = np.array([-1, *(feature.codes.get(text_of(value), unseen) for value in seen.values), unseen])
+    counts = np.bincount(places, minlength=len(codes))
+    rows = np.bincount(codes + 1, counts, unseen + 2)[1:-1]
+    bins = Bins(feature, codes=tuple(np.sort(np.argsort(-rows, kind="stable")[:_MOST_CATEGORIES]).tolist()))
+    return bins, bins.totals(codes, counts) if weights is None else bins.totals(codes[places], weights)
+
+
+def _count_numbers(feature: Feature, values: Array, weights: Array | None) -> tuple[Bins, Array]:
+    """The bins between a column's quantiles, and their totals."""
+    ordered = np.sort(values)
+    finite = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
+    bins = Bins(feature, edges=tuple(_edges(finite, feature.kind == "date").tolist()))
+    if weights is not None:
+        return bins, bins.totals(values, weights)
+    ends = ordered.searchsorted([*bins.edges, np.inf, np.inf, np.nan], "right")  # No number is in the unseen bin.
+    return bins, np.diff(ends, prepend=0)
 
 
 def evidence(rows: int, weights: Array | None, counts: bool) -> float:
@@ -120,9 +142,8 @@ def _read_column(feature: Feature, given: Any) -> ColumnProfile:
     return ColumnProfile(bins, totals, group_size)
 
 
-def _edges(values: Array, dated: bool) -> Array:
+def _edges(ordered: Array, dated: bool) -> Array:
     """Deciles, or fewer quantiles of a small table, each with only the digits that tell it from its neighbours."""
-    ordered = np.sort(values[np.isfinite(values)])
     if not len(ordered) or ordered[0] == ordered[-1]:
         return np.empty(0)
     bins = min(max(len(ordered) // _LEAST_BIN_ROWS, 2), _MOST_BINS)
