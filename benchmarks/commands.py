@@ -68,6 +68,9 @@ def run(corpus: Path) -> Iterator[dict]:
         for shape, make in SHAPES.items():
             make().to_csv(folder / "shape.csv", index=False)
             options = ("--algo", "id3") if "deep" in shape or "classes" in shape else ()
+            if "classes" in shape or "columns" in shape:
+                seconds = cost("-m", "rulegen", "compare", folder / "shape.csv").seconds
+                yield {"table": "`compare` on hard shapes", "shape": shape, "seconds": seconds}
             yield _every_command(f"{shape} (id3)" if options else shape, folder / "shape.csv", folder, *options)
 
 

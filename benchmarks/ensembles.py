@@ -51,7 +51,8 @@ def _forest(name, table, algo, peer):
         else None,
         "predict": predict,
         "predict, --min-split 2": full_predict,
-        "scikit-learn predict": best_time(lambda: peer.predict(codes), budget=1),
+        "scikit-learn predict, from the frame": best_time(lambda: peer.predict(as_codes(features)), budget=1),
+        "from a ready array": best_time(lambda: peer.predict(codes), budget=1),
     }
 
 

@@ -49,7 +49,7 @@ SHAPES = {
     "2,000 columns, 2,000 rows": lambda: mixed(2000, columns=2000),
     "100,000 levels, 300,000 rows": lambda: mixed(300_000, columns=4, levels=100_000),
     "500 classes, 10,000 rows": lambda: mixed(10_000, classes=500),
-    "60% gaps, 50,000 rows": lambda: mixed(50_000, gaps=0.6),
+    "60% missing, 50,000 rows": lambda: mixed(50_000, gaps=0.6),
     "5,000 levels deep": lambda: pd.DataFrame({"x": np.arange(5000) / 2, "y": list("ab") * 2500}),
     "plain strings, 50,000 rows": lambda: mixed(50_000, dtype=object),
 }

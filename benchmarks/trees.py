@@ -1,9 +1,5 @@
-"""Single trees: fitting, memory, prediction and the first compile."""
+"""Single trees: fitting, memory and prediction."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from functools import partial
 
 from sklearn.tree import DecisionTreeClassifier
@@ -13,22 +9,11 @@ from benchmarks.peers import as_codes, c50_seconds, j48_seconds, speed_tables, y
 from benchmarks.timing import best_time, peak_megabytes, warm_time
 
 OURS = {"c45": {"algo": "c45"}, "cart": {"algo": "cart", "prune": "none"}}
-_COMPILE = """
-import time, numba, rulegen
-from benchmarks import workloads
-features, target = workloads.numeric(5000)
-start = time.perf_counter()
-rulegen.fit(features.assign(y=target), algo="c45")
-print(time.perf_counter() - start)
-"""
 
 
 def run(corpus):
     for name, features, target in speed_tables(corpus):
         yield from _on_table(name, features, target)
-    with tempfile.TemporaryDirectory() as cache:
-        seconds = subprocess.check_output([sys.executable, "-c", _COMPILE], env=os.environ | {"NUMBA_CACHE_DIR": cache})
-    yield {"table": "First compile of the tree kernels", "seconds": float(seconds)}
 
 
 def _on_table(name, features, target):

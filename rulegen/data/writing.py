@@ -180,6 +180,8 @@ class _Parquet(TableWriter):
 
 
 def _cell_text(cell: Any) -> str:
+    if type(cell) is str:
+        return cell
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     cell = plain(cell)

@@ -47,7 +47,7 @@ SLACK = 0.1
 
 # Distillation.
 
-ERRORS_LEFT, ERRORS_MENDED = 0.08, 30
+ERRORS_LEFT, ERRORS_MENDED = 0.1, 30
 """No teacher is trained if a trial list leaves under this share of the errors, and mends this many per condition."""
 TEACHER_TREES = 30
 """The number of trees in each of the teacher's forests."""

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -38,6 +38,8 @@ from rulegen.threads import thread_map
 _TINY_CELLS = 150
 """A table this small is a worked example. It gets no teacher, and its search ends before numba could load."""
 _SEARCHED_ROWS = 60_000
+_CHEAP_TEACHER_ROWS = 1000
+"""On fewer rows a teacher costs so little that no trial search is run first to see whether it is needed."""
 _RULES_ON_WEAK_EVIDENCE = 4
 _MDL_MARGIN = 3.0
 """In nats. By chance, a list shortens the description of the table by this much at most once in 20 times."""
@@ -81,23 +83,32 @@ class _Finder:
 
     def rules(self, positive: int | None) -> list[Rule]:
         """Distils a teacher that clearly beats chance. Without one, a list must prove itself."""
-        teacher, trial, sigmas = None, None, 0.0
-        if not self.tiny and needs_teacher(self.dataset):
-            trial = self.plain.best_list(tuning.TRIAL_ROUNDS)
-            if not is_short_and_nearly_exact(trial, self.dataset):
-                teacher = Teacher(self.dataset, self.binnings, self.target, self.options)
-                sigmas = min(teacher.sigmas, self.screening_sigmas)
-        if teacher and trial and sigmas > tuning.STRONG_SIGMAS:
-            if teacher.is_outdone(trial):
-                return self._searched(self.plain, self.real, positive, trial)
+        teacher = self._teacher()
+        sigmas = min(teacher.sigmas, self.screening_sigmas) if teacher else 0.0
+        if teacher and sigmas > tuning.STRONG_SIGMAS:
+            if teacher.is_outdone(self._trial):
+                return self._searched(self.plain, self.real, positive, self._trial)
             return self._distilled(teacher, self.options, positive)
-        rules = self._searched(self.plain, self.real, positive, trial)
+        tried = not self.tiny and needs_teacher(self.dataset)
+        rules = self._searched(self.plain, self.real, positive, self._trial if tried else None)
         if rules and (self._shortens_description(rules) or self._holds_on_new_rows()):
             return rules
         if teacher and sigmas > tuning.WEAK_SIGMAS:
             most = min(self.options.max_rules or _RULES_ON_WEAK_EVIDENCE, _RULES_ON_WEAK_EVIDENCE)
             return self._distilled(teacher, replace(self.options, max_rules=most), positive)
         return []
+
+    def _teacher(self) -> Teacher | None:
+        if self.tiny or not needs_teacher(self.dataset):
+            return None
+        if len(self.dataset) >= _CHEAP_TEACHER_ROWS and is_short_and_nearly_exact(self._trial, self.dataset):
+            return None
+        return Teacher(self.dataset, self.binnings, self.target, self.options)
+
+    @cached_property
+    def _trial(self) -> Found:
+        """A short search on the real rows, with a free order."""
+        return self.plain.best_list(tuning.TRIAL_ROUNDS)
 
     def _distilled(self, teacher: Teacher, options: Options, positive: int | None) -> list[Rule]:
         examples, schema = teacher.examples(), self.dataset.schema
