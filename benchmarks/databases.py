@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +44,8 @@ def run(corpus: Path) -> Iterator[dict]:
     with tempfile.TemporaryDirectory() as folder:
         yield from duckdb_scaling(Path(folder))
         yield from spark_beside_mllib(Path(folder))
-    yield from accuracy(corpus)
+    with warnings.catch_warnings(action="ignore", category=rulegen.DataWarning):
+        yield from accuracy(corpus)
 
 
 def parquet(folder: Path, parts: range) -> Path:

@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-SHOWN_SQL = re.compile(r"(```bash\n([^`]*)```\n\n```sql\n).*?^```", re.MULTILINE | re.DOTALL)
+SHOWN_OUTPUT = re.compile(r"(```bash\n([^`]*)```\n\n```(?:sql|text)\n).*?^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/sql.md"], ids=lambda page: page.name)
-def test_the_sql_shown_is_what_its_command_writes(page, tmp_path, monkeypatch):
-    """Each block of SQL follows the commands that print it. RULEGEN_UPDATE_GOLDEN=1 rewrites the blocks."""
+def test_the_output_shown_is_what_its_command_writes(page, tmp_path, monkeypatch):
+    """Each block of SQL or text follows the commands that print it. RULEGEN_UPDATE_GOLDEN=1 rewrites the blocks."""
     shutil.copytree(ROOT / "datasets", tmp_path / "datasets")
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
 
@@ -46,10 +46,10 @@ def test_the_sql_shown_is_what_its_command_writes(page, tmp_path, monkeypatch):
         return found[1] + subprocess.check_output(["bash", "-ec", last], cwd=tmp_path, encoding="utf-8") + "```"
 
     text = page.read_text("utf-8")
-    written, count = SHOWN_SQL.subn(rewritten, text)
+    written, count = SHOWN_OUTPUT.subn(rewritten, text)
     if os.environ.get("RULEGEN_UPDATE_GOLDEN"):
         page.write_text(text := written, "utf-8")
-    assert text == written and count == text.count("```sql") > 0
+    assert text == written and count == text.count("```sql") + text.count("```text") > 0
 
 
 def prose_of(page):

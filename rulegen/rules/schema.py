@@ -71,13 +71,15 @@ class Feature:
 
         It is empty, so that case counts, if no category is a word or if two differ only in case.
         """
+        words = (isinstance(value, str) and is_word(value.casefold()) for value in self.values)
+        if not (any(words) if self.any_case is None else self.any_case):
+            return {}
         folded: dict[str, int] = {}
         for text, code in self.codes.items():
             for cased in (text,) if text.isascii() else (text, text.lower(), text.upper(), text.title()):
                 if folded.setdefault(fold_case(cased), code) != code:
                     return {}
-        words = (isinstance(value, str) and is_word(value.casefold()) for value in self.values)
-        return folded if (any(words) if self.any_case is None else self.any_case) else {}
+        return folded
 
     @cached_property
     def trims(self) -> bool:

@@ -76,7 +76,7 @@ def _alert_rules(dataset: Dataset, target: Target, positive: int, options: Optio
     while kept and not keeps_limits(kept):
         kept.pop()
     ways = np.zeros(len(dataset.columns), np.int8)
-    return [reworded_rule(_merged(rule), ReachingRows(dataset), ways) for rule in kept]
+    return [reworded_rule(_merged(rule), ReachingRows(dataset.columns), dataset.schema.features, ways) for rule in kept]
 
 
 def _limits(dataset: Dataset, data: BinnedEvents, options: Options) -> Limits:

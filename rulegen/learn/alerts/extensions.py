@@ -39,7 +39,7 @@ class BinnedEvents:
 
     def __init__(self, dataset: Dataset, weights: Array, events: Array) -> None:
         self.features, self.columns = dataset.schema.features, dataset.columns
-        self.meeting = ReachingRows(dataset).meeting
+        self.meeting = ReachingRows(dataset.columns).meeting
         """Marks the rows that meet a rule."""
         self.stats = np.stack([np.ones(len(dataset)), weights, events])
         self.cuts = list(map(_cuts, self.features, self.columns))

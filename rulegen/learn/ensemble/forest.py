@@ -159,7 +159,8 @@ def out_of_bag(model: RuleModel, dataset: Dataset, options: Options) -> tuple[Pr
 
     def vote(member: int) -> tuple[Array, Array]:
         rows = eligible[_draws(options.seed, member, places) == 0]
-        columns = [column[rows] for column in dataset.columns]
+        tested = set(model.members[member].conditions.column.tolist())
+        columns = [column[rows] if at in tested else column[:0] for at, column in enumerate(dataset.columns)]
         return rows, model.members[member].leaves.scores[predictor.leaves(columns, len(rows), member, jobs=1)]
 
     for first in members[::_VOTERS_AT_ONCE]:

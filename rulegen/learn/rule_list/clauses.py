@@ -1,6 +1,7 @@
 """Turns the search's conditions, which speak of bins, into tests of real values with round thresholds."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache, reduce
@@ -16,6 +17,7 @@ from rulegen.learn.rule_list.binned_data import Binning
 from rulegen.rules.ast import Column, Condition, In, Missing, Range
 from rulegen.rules.schema import EPOCH, Feature
 
+_FEW_CODES = 5
 _REMEMBERED_CLAUSES = 128
 
 
@@ -38,6 +40,10 @@ class Among:
         return self.or_missing and self.negated and not len(self.codes)
 
     def holds(self, values: Array) -> Array:
+        exceptions = self.codes.tolist() + [-1] * (self.or_missing != self.negated)
+        if len(exceptions) <= _FEW_CODES:  # Comparing with a few is several times quicker than a look-up.
+            named = reduce(np.logical_or, (values == code for code in exceptions), np.zeros(len(values), bool))
+            return np.asarray(named != self.negated)
         table = np.full(max(values.max(initial=0), self.codes.max(initial=0)) + np.int64(2), self.negated)
         table[self.codes], table[-1] = not self.negated, self.or_missing
         return table.take(values)
@@ -93,34 +99,34 @@ def read_rule(rules: RuleList, slot: int, features: tuple[Feature, ...], binning
     return tuple(clause for clause in clauses if not clause.always_holds)
 
 
-def meets(rule: Rule, columns: tuple[Array, ...], rows: Array) -> Array:
-    """Those of these rows that meet every clause."""
-    return reduce(lambda left, clause: left[clause.holds(columns[clause.column][left])], rule, rows)
-
-
 class ReachingRows:
     """The rows that reach a rule, as a mask. It remembers which rows pass each clause, which is asked many times."""
 
-    def __init__(self, dataset: Dataset, mask: Array | None = None) -> None:
-        self.dataset, self.mask = dataset, np.ones(len(dataset), bool) if mask is None else mask
-        self._passing = lru_cache(_REMEMBERED_CLAUSES)(lambda clause: clause.holds(dataset.columns[clause.column]))
+    def __init__(self, columns: Sequence[Array], mask: Array | None = None) -> None:
+        self.columns, self.mask = columns, np.ones(len(columns[0]), bool) if mask is None else mask
+        self._passing = lru_cache(_REMEMBERED_CLAUSES)(lambda clause: clause.holds(columns[clause.column]))
 
     def meeting(self, rule: Rule) -> Array:
         return reduce(np.logical_and, map(self._passing, rule), self.mask)
 
+    def past(self, rule: Rule) -> "ReachingRows":
+        """The rows that reach the next rule."""
+        return ReachingRows(self.columns, self.mask & ~self.meeting(rule))
+
     def tested_by(self, rule: Rule, position: int) -> Array:
         """The values on which one clause decides: those of the rows that meet all the rule's other clauses."""
         others = self.meeting(rule[:position] + rule[position + 1 :])
-        return self.dataset.columns[rule[position].column].compress(others)
+        return self.columns[rule[position].column].compress(others)
 
 
-def first_match(rules: list[Rule], columns: tuple[Array, ...], rows: Array) -> Array:
-    """For each of these rows, the position of the first rule that it meets; the default's if none."""
-    owner, left = np.full(rows.max(initial=0) + 1, len(rules), np.int32), rows
+def first_match(rules: list[Rule], dataset: Dataset) -> Array:
+    """For each row, the position of the first rule that it meets; the default's if none."""
+    owner = np.full(len(dataset), len(rules), np.int32)
+    left = ReachingRows(dataset.columns, np.ones(len(dataset), bool))
     for position, rule in enumerate(rules):
-        owner[meets(rule, columns, left)] = position
-        left = left[owner[left] > position]
-    return owner[rows]
+        owner[np.flatnonzero(left.meeting(rule))] = position
+        left = left.past(rule)
+    return owner
 
 
 def among_bins(column: int, bins: Array, feature: Feature, binning: Binning) -> Among:

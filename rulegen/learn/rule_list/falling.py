@@ -52,7 +52,7 @@ def made_falling(rules: list[Rule], dataset: Dataset, risks: Array) -> list[Rule
     def totals(owner: Array, rules: list[Rule]) -> Array:
         return np.array([np.bincount(owner, part, len(rules) + 1) for part in (weights, weights * risks)])
 
-    owner, swaps = first_match(rules, dataset.columns, np.arange(len(dataset))), 4 * len(rules)
+    owner, swaps = first_match(rules, dataset), 4 * len(rules)
     while len(rises := _rises(totals(owner, rules), bool(dataset.schema.classes))):
         check_cancelled()
         at, swaps, choices = int(rises[0]), swaps - 1, []
@@ -60,7 +60,7 @@ def made_falling(rules: list[Rule], dataset: Dataset, risks: Array) -> list[Rule
         # Swaps alone could go round in a circle, so there is a limit to them.
         for new in [pair[1:], pair[:1], pair[::-1]][: 1 if len(pair) == 1 else 3 if swaps > 0 else 2]:
             changed, moved = rules[:at] + new + rules[at + 2 :], owner - (owner > at) * (len(pair) - len(new))
-            moved[rows] = at + first_match(changed[at:], dataset.columns, rows)
+            moved[rows] = at + first_match(changed[at:], dataset.take(rows))
             sums = totals(moved, changed)
             if sums[0].all() and (len(new) < 2 or at not in _rises(sums, bool(dataset.schema.classes))):
                 choices.append(((sums[1] ** 2 / sums[0]).sum(), changed, moved))

@@ -150,7 +150,7 @@ class _Finder:
             return True
         conditions = 2 * self.plain.data.first_bin[-1] * len(self.whole.columns) / len(dataset.columns)
         cost = sum(clause.size for rule in rules for clause in rule) * math.log(conditions)
-        owner = first_match(rules, dataset.columns, np.arange(len(dataset)))
+        owner = first_match(rules, dataset)
         return nats_saved(replace(dataset, y=self.target.scaled(dataset.y)), owner, not self.tiny) > cost + _MDL_MARGIN
 
     def _holds_on_new_rows(self) -> bool:

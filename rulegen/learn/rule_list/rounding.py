@@ -8,7 +8,7 @@ import numpy as np
 from rulegen.arrays import Array
 from rulegen.learn.decimals import magnitude, round_to, thresholds
 from rulegen.learn.rule_list.binned_data import Binning
-from rulegen.learn.rule_list.clauses import Between, Rule, meets
+from rulegen.learn.rule_list.clauses import Between, ReachingRows, Rule
 from rulegen.learn.rule_list.examples import Examples
 from rulegen.rules.schema import Feature
 from rulegen.threads import check_cancelled
@@ -34,28 +34,27 @@ class Rounder:
             return rules
         first, second = self._first_two_matches(rules)
         done: list[Rule] = []
-        taken = np.zeros(len(self.examples), bool)
+        left = ReachingRows(self.examples.columns)
         for position, rule in enumerate(rules):
             check_cancelled()
-            left = np.flatnonzero(~taken)
             for index, clause in enumerate(rule):
                 if isinstance(clause, Between) and not self._is_round(clause):
-                    rows = meets(rule[:index] + rule[index + 1 :], self.examples.columns, left)
+                    rows = np.flatnonzero(left.meeting(rule[:index] + rule[index + 1 :]))
                     receivers = np.where(first[rows] > position, first[rows], second[rows])
                     rule = (*rule[:index], self._moved(clause, position, rows, receivers), *rule[index + 1 :])
-            taken[meets(rule, self.examples.columns, left)] = True
+            left = left.past(rule)
             done.append(rule)
         return done
 
     def _first_two_matches(self, rules: list[Rule]) -> tuple[Array, Array]:
         """Each row's rule, and the one that would take it otherwise."""
         first, second = np.full((2, len(self.examples)), len(rules), np.int32)
-        left = np.arange(len(self.examples))
+        left = np.ones(len(self.examples), bool)
         for position, rule in enumerate(rules):
-            rows = meets(rule, self.examples.columns, left)
+            rows = np.flatnonzero(ReachingRows(self.examples.columns, left).meeting(rule))
             again = first[rows] < position
             first[rows[~again]], second[rows[again]] = position, position
-            left = left[second[left] > position]
+            left[rows[again]] = False
         return first, second
 
     def _is_round(self, clause: Between) -> bool:

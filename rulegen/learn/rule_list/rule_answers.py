@@ -17,7 +17,7 @@ from rulegen.rules.schema import Feature, Schema
 
 def rule_model(rules: list[Rule], dataset: Dataset, target: Target, schema: Schema) -> RuleModel:
     """The rules speak of the dataset's columns, which may be only some of the schema's."""
-    owner = first_match(rules, dataset.columns, np.arange(len(dataset)))
+    owner = first_match(rules, dataset)
     totals = rule_totals(dataset, target, owner, len(rules) + 1)
     outputs, features = rule_outputs(totals, target), dataset.schema.features
     gains = column_gains([[clause.column for clause in rule] for rule in rules], totals, target, len(features))

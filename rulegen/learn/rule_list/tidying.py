@@ -42,14 +42,15 @@ def tidied(rules: list[Rule], dataset: Dataset, least: int, risks: Array | None,
 
 def _simplified(rules: list[Rule], dataset: Dataset, least: int, ways: Array) -> list[Rule]:
     """Works from the top down, since a change to one rule moves only rows that reach it."""
-    kept, rows, moving = list[Rule](), ReachingRows(dataset), min(least, handful(dataset))
+    kept, rows, moving = list[Rule](), ReachingRows(dataset.columns), min(least, handful(dataset))
+    features = dataset.schema.features
     for rule in rules:
         check_cancelled()
         if np.count_nonzero(rows.meeting(rule)) < least:
             continue
         # A narrower wording of one condition can leave another idle.
-        rule = _shortened(reworded_rule(_shortened(rule, rows, moving), rows, ways), rows, moving)
-        rows = ReachingRows(dataset, rows.mask & ~rows.meeting(rule))
+        rule = _shortened(reworded_rule(_shortened(rule, rows, moving), rows, features, ways), rows, moving)
+        rows = rows.past(rule)
         if np.count_nonzero(rows.mask) < least:  # It becomes the default.
             break
         kept.append(rule)
@@ -61,11 +62,11 @@ def _shortened(rule: Rule, rows: ReachingRows, least: int) -> Rule:
 
     So goes one that only sets a few outliers of the whole table apart.
     """
-    most = min(len(rows.dataset) // _ROWS_PER_OUTLIER, tuning.HANDFUL)
+    most = min(len(rows.mask) // _ROWS_PER_OUTLIER, tuning.HANDFUL)
     while True:
         choices = []
         for i, clause in enumerate(rule):
-            column, values = rows.dataset.columns[clause.column], rows.tested_by(rule, i)
+            column, values = rows.columns[clause.column], rows.tested_by(rule, i)
             passes = clause.holds(values)
             for looser in _loosened(clause):
                 moved = np.count_nonzero(looser.holds(values) != passes)
@@ -79,11 +80,11 @@ def _shortened(rule: Rule, rows: ReachingRows, least: int) -> Rule:
         rule = (*rule[:i], *([] if looser.always_holds else [looser]), *rule[i + 1 :])
 
 
-def reworded_rule(rule: Rule, rows: ReachingRows, ways: Array) -> Rule:
+def reworded_rule(rule: Rule, rows: ReachingRows, features: tuple[Feature, ...], ways: Array) -> Rule:
     """The plainest rule that takes the same ones among these rows."""
     for i, clause in enumerate(rule):
-        feature = rows.dataset.schema.features[clause.column]
-        rule = (*rule[:i], _reworded(clause, rows.tested_by(rule, i), feature, ways[clause.column]), *rule[i + 1 :])
+        clause = _reworded(clause, rows.tested_by(rule, i), features[clause.column], ways[clause.column])
+        rule = (*rule[:i], clause, *rule[i + 1 :])
     return rule
 
 

@@ -12,7 +12,7 @@ from rulegen.learn.folds import design_effect
 from rulegen.learn.options import Options, Progress
 from rulegen.learn.positive import positive_class
 from rulegen.learn.rule_list.binned_data import Binning, bin_columns
-from rulegen.learn.rule_list.clauses import Rule, among_bins, between_bins, meets
+from rulegen.learn.rule_list.clauses import ReachingRows, Rule, among_bins, between_bins
 from rulegen.learn.rule_list.distillation import Teacher, needs_teacher, useful_columns
 from rulegen.learn.rule_list.evidence import is_truth_table, nats_saved, outcomes
 from rulegen.learn.rule_list.examples import Examples, Target, counted_rows, real_examples, sample, weights_of
@@ -206,5 +206,5 @@ class _Finder:
         rows = Examples(examples.columns, np.zeros(costs.shape, np.uint16), costs, examples.real)
         rounder = Rounder(features, self.binnings, rows, np.array([[1.0], [0.0]]), penalty * constants.SLACK)
         (rounded,) = rounder.rounded([clauses])
-        taken = len(meets(rounded, self.dataset.columns, np.arange(examples.real)))
+        taken = np.count_nonzero(ReachingRows(self.dataset.columns).meeting(rounded))
         return rounded if min(taken, examples.real - taken) >= selection.problem.fewest_rows else clauses

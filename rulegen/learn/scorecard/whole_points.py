@@ -48,10 +48,12 @@ def scorecard_model(
         scored = 1 - positive if is_scaled(options) else positive
         coefficients = coefficients * (1 if scored else -1)
     items = _items(rules, np.rint(coefficients / unit).astype(np.int64), dataset, options)
-    rows, weights = np.arange(len(dataset)), weights_of(dataset)
-    owners = [first_match(item.rules, dataset.columns, rows) for item in items]
+    weights = weights_of(dataset)
+    owners = [first_match(item.rules, dataset) for item in items]
     tables = [np.pad(item.points, ((0, 1), (0, 0))) for item in items]
-    totals = sum(map(lambda table, owner: table[owner], tables, owners), np.zeros((len(rows), coefficients.shape[1])))
+    totals = sum(
+        map(lambda table, owner: table[owner], tables, owners), np.zeros((len(dataset), coefficients.shape[1]))
+    )
 
     spreads = [
         _spread(table, np.bincount(owner, weights, len(table))) for table, owner in zip(tables, owners, strict=True)
