@@ -111,14 +111,19 @@ def sql_speed(tables):
                 for dialect, engine in (("duckdb", duck), ("postgres", postgres)):
                     ours, portable = (model.export("sql", dialect=d, table=name) for d in (dialect, "portable"))
                     plain = model.export(dialect, table=name, plain=True)
+                    queries = {
+                        "rulegen, plain": (plain, "prediction"),
+                        "rulegen": (ours, "prediction"),
+                        "rulegen, portable": (portable, "prediction"),
+                        "peer's time": write(dialect),
+                    }
+                    # They take turns, so that a slow spell of the machine does not fall on one alone.
+                    turns = [{tool: _query_time(engine, *query) for tool, query in queries.items()} for _ in range(2)]
                     yield {
                         "table": f"Exported SQL, seconds for {SQL_ROWS:,} rows on one thread",
                         "case": f"{name}, {size}, {dialect}",
-                        "rulegen, plain": _query_time(engine, plain, "prediction"),
-                        "rulegen": _query_time(engine, ours, "prediction"),
-                        "rulegen, portable": _query_time(engine, portable, "prediction"),
+                        **pd.DataFrame(turns).min(),
                         "peer": peer,
-                        "its time": _query_time(engine, *write(dialect)),
                     }
 
 
