@@ -13,7 +13,6 @@ from rulegen.errors import RulegenError
 from rulegen.importers import lightgbm, sklearn_trees, xgboost
 from rulegen.importers.agreement import check_agreement
 from rulegen.importers.imported_schema import schema_of
-from rulegen.importers.leaf_counts import with_leaf_counts
 from rulegen.importers.members import convert
 from rulegen.importers.sklearn_steps import from_pipeline, name_of
 from rulegen.importers.source import Source, refusal
@@ -25,6 +24,7 @@ from rulegen.report.python_results import warn
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import Feature, Schema
 from rulegen.rules.validate import validate
+from rulegen.runtime.leaf_counts import with_leaf_counts
 
 
 def from_model(

@@ -8,12 +8,12 @@ import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.kernels.compiler.jit import can_do_without_numba
-from rulegen.kernels.predict.traverse import BLOCK, Program, Work, run
+from rulegen.kernels.predict.traverse import BLOCK, Program, run
 from rulegen.rules.ast import Linear
 from rulegen.rules.rule_model import SCALE, RuleModel
 from rulegen.runtime.linear_terms import formula_values, term_values
 from rulegen.runtime.numpy_run import run_with_numpy
-from rulegen.runtime.program import compile_model
+from rulegen.runtime.program import compile_model, new_work
 from rulegen.threads import check_cancelled, thread_count, thread_map
 
 _MOST_KEYS = 1 << 19
@@ -88,12 +88,7 @@ class Predictor:
 
         def run_blocks(starts: range) -> None:
             block_inputs = np.empty((len(inputs), block))
-            work = Work(
-                np.empty((len(program.slots), block), np.int64),
-                np.empty((2, block + 1), np.uint16),
-                np.empty((block + 1, 3), np.int64),
-                np.empty(block, np.int64),
-            )
+            work = new_work(program, block)
             for start in starts:
                 check_cancelled()
                 part, count = slice(start, start + block), min(block, rows - start)

@@ -14,7 +14,7 @@ import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.kernels.compiler.bits import LOWEST, ordered_bits
-from rulegen.kernels.predict.traverse import CODE, INSTRUCTION, MEMBER, NUMBER, ONE_HOT, Program
+from rulegen.kernels.predict.traverse import CODE, INSTRUCTION, MEMBER, NUMBER, ONE_HOT, Program, Work
 from rulegen.rules import flat
 from rulegen.rules.ast import Linear
 from rulegen.rules.binary_forks import BinaryForks, follow
@@ -157,3 +157,13 @@ def _runs(tree: Tree, candidate: Array) -> tuple[Array, Array]:
     head, last = np.arange(len(candidate)), np.ones(len(candidate), bool)
     head[sibling[joined]], last[this[joined]] = this[joined], False
     return follow(head), last
+
+
+def new_work(program: Program, rows: int) -> Work:
+    """One thread's work space for running the program on blocks of up to this many rows."""
+    return Work(
+        np.empty((len(program.slots), rows), np.int64),
+        np.empty((2, rows + 1), np.uint16),
+        np.empty((rows + 1, 3), np.int64),
+        np.empty(rows, np.int64),
+    )

@@ -73,6 +73,7 @@ class _Finder:
         usual = max(handful(whole), 2, int(leaf_rows(len(whole), tuning.HANDFUL)) if target.regression else 0)
         self.min_leaf = options.min_leaf or (1 if self.tiny else usual)
         self.dataset, self.screening_sigmas = useful_columns(whole, options)
+        self.suits_teacher = not self.tiny and needs_teacher(self.dataset)
         searched = sample(self.dataset, _SEARCHED_ROWS)
         self.options = replace(options, min_leaf=math.ceil(self.min_leaf * len(searched) / len(whole)))
         self.ways = directions(self.dataset.schema, options)
@@ -89,8 +90,7 @@ class _Finder:
             if teacher.is_outdone(self._trial):
                 return self._searched(self.plain, self.real, positive, self._trial)
             return self._distilled(teacher, self.options, positive)
-        tried = not self.tiny and needs_teacher(self.dataset)
-        rules = self._searched(self.plain, self.real, positive, self._trial if tried else None)
+        rules = self._searched(self.plain, self.real, positive, self._trial if self.suits_teacher else None)
         if rules and (self._shortens_description(rules) or self._holds_on_new_rows()):
             return rules
         if teacher and sigmas > tuning.WEAK_SIGMAS:
@@ -99,7 +99,7 @@ class _Finder:
         return []
 
     def _teacher(self) -> Teacher | None:
-        if self.tiny or not needs_teacher(self.dataset):
+        if not self.suits_teacher:
             return None
         if len(self.dataset) >= _CHEAP_TEACHER_ROWS and is_short_and_nearly_exact(self._trial, self.dataset):
             return None

@@ -8,6 +8,7 @@ from rulegen.report.explain.importance import IMPURITY_MEASURE, Importance, trai
 from rulegen.report.render.layout import Page, Row, cell_len, column_widths, pad, percent, table_width
 from rulegen.report.render.rule_figures import (
     LIBRARIES,
+    is_as_imported,
     order_warning,
     rule_figures,
     rules_to_show,
@@ -65,7 +66,7 @@ def task_words(schema: Schema) -> str:
 
 
 def headline(model: RuleModel) -> str:
-    if model.algo in LIBRARIES and not model.support.rows:
+    if is_as_imported(model):
         return f"{task_words(model.schema)}, imported from {model.algo}"
     rows = f" from {counted(model.support.rows, 'row')}" if model.support.rows else ""
     if model.weighting and model.weighting.counts:

@@ -14,6 +14,11 @@ LIBRARIES = ("lightgbm", "scikit-learn", "xgboost")
 """What an imported model has for its `algo`."""
 
 
+def is_as_imported(model: RuleModel) -> bool:
+    """Whether a model came from another library and has not been refitted, so that its training rows are unknown."""
+    return model.algo in LIBRARIES and not model.support.rows
+
+
 def rules_to_show(figures: LeafFigures, count: int | None) -> list[Rule]:
     """At most `count` rules: the start of a list, whose later rules mean little alone, or a tree's largest.
 
@@ -74,7 +79,7 @@ def training_words(model: RuleModel) -> str:
         return "edited, so without figures"
     if not model.members[0].leaves.rows.any():
         return "without counts"
-    if model.algo in LIBRARIES and not model.support.rows:
+    if is_as_imported(model):
         return "rows given to the import"
     weighting = model.weighting
     return "training rows" + (f", {weighted_words(weighting.column)}" if weighting and len(weighting.leaves) else "")

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from rulegen.arrays import Array
-from rulegen.kernels.predict.traverse import BLOCK, Work, run
+from rulegen.kernels.predict.traverse import BLOCK, run
 from rulegen.rules.rule_model import RuleModel
-from rulegen.runtime.program import compile_model
+from rulegen.runtime.program import compile_model, new_work
 from rulegen.threads import check_cancelled, thread_count, thread_map
 
 _BLOCK = BLOCK // 4
@@ -23,8 +23,7 @@ def with_leaf_counts(model: RuleModel, columns: Sequence[Array], rows: int) -> R
     counts = [np.zeros(tree.n_leaves, np.int64) for tree in model.members]
 
     def count(numbers: range) -> None:
-        keys, groups = np.empty((len(program.slots), _BLOCK), np.int64), np.empty((_BLOCK + 1, 3), np.int64)
-        work = Work(keys, np.empty((2, _BLOCK + 1), np.uint16), groups, np.empty(_BLOCK, np.int64))
+        work = new_work(program, _BLOCK)
         for start in range(0, rows, _BLOCK):
             check_cancelled()
             leaves, slots = np.empty(min(_BLOCK, rows - start), np.int32), program.slots
