@@ -161,7 +161,7 @@ def test_another_column_settles_the_style(tmp_path):
         ("a,b / ", "no rows"),
         (bytes(range(256)) * 9, "binary"),
         (b"\0" * 999, "binary"),
-        (gzip.compress(CLEAN.encode())[:-20], "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "Cannot read"),
         ("a,b,a / p,q,r", "Columns 1 and 3 .* both named 'a'"),
         ("a,b / 1,x / 2,y,z / 3,x", "Line 3 .* 3 cells, not 2"),
         ("a,b,c / 1,x,u / 2 / 3,x,u", "Line 3 .* 1 cell, not 3"),
