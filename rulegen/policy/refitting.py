@@ -13,6 +13,7 @@ from rulegen.learn.learning import provenance_of
 from rulegen.learn.options import Options
 from rulegen.learn.positive import class_named, positive_class
 from rulegen.learn.rule_list.examples import Target
+from rulegen.learn.rule_list.rule_answers import in_order_of, smoothed_counts
 from rulegen.learn.scorecard.refit_points import with_refitted_points
 from rulegen.learn.sufficient_statistics import row_weights
 from rulegen.learn.support import support_of, weighting_of, with_leaf_support
@@ -175,10 +176,10 @@ def _renewed(model: RuleModel, dataset: Dataset, fixed: Array) -> RuleModel:
     unchanged = (sizes == 0) & (bool(model.support.rows) and not keeps_order)
     average = totals.sum(axis=0) / sizes.sum()
     if classes:
-        smoothed = totals + average * (model.rule_list | (sizes == 0))[:, None]
+        smoothed = smoothed_counts(totals) if model.rule_list else totals + average * (sizes == 0)[:, None]
         if keeps_order:
             weight, rates = smoothed.sum(axis=1), tree.leaves.scores[:, 1] / tree.leaves.scores.sum(axis=1)
-            rates = _in_order_of(rates, smoothed[:, 1] / weight, weight)
+            rates = in_order_of(rates, smoothed[:, 1] / weight, weight)
             smoothed = np.column_stack([1 - rates, rates])
         scores = shares(smoothed)
         costs = target.class_costs if model.rule_list else np.ones(classes)
@@ -188,7 +189,7 @@ def _renewed(model: RuleModel, dataset: Dataset, fixed: Array) -> RuleModel:
     else:
         means = np.where(sizes > 0, totals[:, 0] / np.where(sizes > 0, sizes, 1), average)
         if keeps_order:
-            means = _in_order_of(tree.leaves.scores[:, 0], means, np.maximum(sizes, 1e-9))
+            means = in_order_of(tree.leaves.scores[:, 0], means, np.maximum(sizes, 1e-9))
         means = target.scaling.restored(means)
         leaves = replace(tree.leaves, scores=np.where(fixed | unchanged, tree.leaves.scores[:, 0], means)[:, None])
     recorded = {key: value for key, value in model.options.items() if key != FIXED}
@@ -205,22 +206,6 @@ def _renewed(model: RuleModel, dataset: Dataset, fixed: Array) -> RuleModel:
         stale=False,
     )
     return with_profile(model, dataset)
-
-
-def _in_order_of(old: Array, new: Array, weights: Array) -> Array:
-    """The values nearest to `new` that rank the rules as `old` does, so that a monotone model stays monotone.
-
-    This is isotonic regression by pooling adjacent violators. Rules that were equal stay equal.
-    """
-    ranks = np.unique(old, return_inverse=True)[1]
-    blocks: list[Array] = []
-    for total, weight in zip(np.bincount(ranks, new * weights), np.bincount(ranks, weights), strict=True):
-        block = np.array([total, weight, 1])
-        while blocks and blocks[-1][0] / blocks[-1][1] > block[0] / block[1]:
-            block += blocks.pop()
-        blocks.append(block)
-    totals, sizes, lengths = np.array(blocks).T
-    return np.asarray((totals / sizes).repeat(lengths.astype(int))[ranks])
 
 
 def _gains(model: RuleModel, tree: Tree, totals: Array, sizes: Array) -> Array:

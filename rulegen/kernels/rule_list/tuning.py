@@ -74,6 +74,8 @@ ADDITIVE_ROWS = 700
 
 WEAK_SIGMAS, STRONG_SIGMAS = 2.0, 4.0
 """A teacher that beats chance by this much may give a few rules, and by this much any number."""
+ADDITIVE_SPREAD = 1.25
+"""On noise an additive model's figure varies this many times as much as a forest's, so it counts for that much less."""
 TRIAL_SIGMAS = 3.5
 """A list that no teacher vouches for must beat chance by this much."""
 
@@ -81,5 +83,7 @@ TRIAL_SIGMAS = 3.5
 
 ORDER_SIGMAS, RARE_ORDER_SIGMAS = 1.5, 2.25
 """A list falls unless that costs this many standard errors of its score; more for a rare class, which gets quoted."""
+ADDED_CLAUSE, COSTLY_MEND = 6.0, 25.0
+"""In chi-squared: what a clause added to mend a rise must save, and the loss beyond which a rise is left."""
 HANDFUL, ROWS_PER_HANDFUL = 5, 600
 """A condition must keep out one row, and one more for every so many in the table, up to a handful."""

@@ -48,6 +48,10 @@ class Among:
         table[self.codes], table[-1] = not self.negated, self.or_missing
         return table.take(values)
 
+    def opposites(self) -> list["Among"]:
+        """Clauses that hold only where this one fails."""
+        return [Among(self.column, not self.or_missing, self.codes, not self.negated)]
+
     def condition(self, feature: Feature) -> Condition:
         if not len(self.codes):
             return Missing(feature.name, self.negated)
@@ -74,6 +78,11 @@ class Between:
     def holds(self, values: Array) -> Array:
         inside = values <= self.high if self.low == -math.inf else (values > self.low) & (values <= self.high)
         return np.asarray(inside | np.isnan(values) if self.or_missing else inside)
+
+    def opposites(self) -> list["Between"]:
+        """Clauses that hold only where this one fails: below its range, and above it."""
+        sides = (-math.inf, self.low), (self.high, math.inf)
+        return [Between(self.column, not self.or_missing, low, high) for low, high in sides if low < high]
 
     def condition(self, feature: Feature) -> Condition:
         if self.low >= self.high or (math.isinf(self.low) and math.isinf(self.high)):

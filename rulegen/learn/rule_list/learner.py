@@ -52,7 +52,8 @@ def learn_rule_list(dataset: Dataset, options: Options, progress: Progress) -> R
         progress("Searching for rules", 0.0)
         finder = _Finder(rows, target, options, progress)
         rows, rules = finder.dataset, finder.rules(positive)
-    return with_leaf_support(rule_model(rules, rows, target, dataset.schema), dataset, options.jobs)
+    required = positive if options.monotone or options.order == "risk" else None
+    return with_leaf_support(rule_model(rules, rows, target, dataset.schema, required), dataset, options.jobs)
 
 
 def _falling_kind(dataset: Dataset, options: Options) -> int | None:
@@ -141,7 +142,7 @@ class _Finder:
         rules = Rounder(features, self.binnings, examples, found.answers[slots], slack).rounded(rules)
         y = self.target.scaled(self.dataset.y)
         risks = None if positive is None else y if self.target.regression else y == positive
-        return tidied(rules, self.dataset, self.min_leaf, risks, self.ways)
+        return tidied(rules, self.dataset, self.min_leaf, search.shape[2], risks, self.ways)
 
     def _shortens_description(self, rules: list[Rule]) -> bool:
         """The minimum description length test. The labels of a worked example or a truth table need none."""

@@ -15,11 +15,13 @@ from rulegen.rules.rule_model import Link, RuleModel
 from rulegen.rules.schema import Feature, Schema
 
 
-def rule_model(rules: list[Rule], dataset: Dataset, target: Target, schema: Schema) -> RuleModel:
-    """The rules speak of the dataset's columns, which may be only some of the schema's."""
+def rule_model(
+    rules: list[Rule], dataset: Dataset, target: Target, schema: Schema, falling: int | None = None
+) -> RuleModel:
+    """The rules speak of the dataset's columns, which may be only some of the schema's. See `rule_outputs` too."""
     owner = first_match(rules, dataset)
     totals = rule_totals(dataset, target, owner, len(rules) + 1)
-    outputs, features = rule_outputs(totals, target), dataset.schema.features
+    outputs, features = rule_outputs(totals, target, falling), dataset.schema.features
     gains = column_gains([[clause.column for clause in rule] for rule in rules], totals, target, len(features))
     leaves = [Leaf(number, output) for number, output in enumerate(outputs, 1)]
     branches = tuple((_test(rule, features, gains), leaf) for rule, leaf in zip(rules, leaves, strict=False))
@@ -44,15 +46,48 @@ def rule_totals(dataset: Dataset, target: Target, owner: Array, rules: int) -> A
     return np.bincount(owner * np.int64(classes) + dataset.y, weights, rules * classes).reshape(rules, classes)
 
 
-def rule_outputs(totals: Array, target: Target) -> list[Output]:
-    """A rule's class counts are smoothed with one more row, shared out like the whole table's classes."""
+def rule_outputs(totals: Array, target: Target, falling: int | None = None) -> list[Output]:
+    """Each rule's answer. Where the mean of the statistic `falling` rises, the rules are pooled and share one."""
     if target.regression:
         totals = np.where(totals[:, :1] > 0, totals, totals.sum(axis=0))  # A given rule may take no row.
-        return list(target.scaling.restored(totals[:, 1] / totals[:, 0]).tolist())
-    smoothed = totals + totals.sum(axis=0) / totals.sum()
+        means = totals[:, 1] / totals[:, 0]
+        means = means if falling is None else in_order_of(-np.arange(len(means)), means, totals[:, 0])
+        return list(target.scaling.restored(means).tolist())
+    smoothed = smoothed_counts(totals, falling)
     scores = shares(smoothed)
     labels = (smoothed * target.class_costs if np.ptp(target.class_costs) else scores).argmax(axis=1)
     return list(map(Scores, map(tuple, scores.tolist()), labels.tolist()))
+
+
+def smoothed_counts(totals: Array, falling: int | None = None) -> Array:
+    """Adds one more row to each rule's class counts, shared out like the whole table's classes.
+
+    That moves a small rule's rate the most, perhaps past its neighbour's. So if a class's rate falls down the list, or
+    the class is named as `falling`, neighbours that would break the order are pooled.
+    """
+    smoothed, sizes = totals + totals.sum(axis=0) / totals.sum(), totals.sum(axis=1)
+    if falling is None and totals.shape[1] == 2 and sizes.all():
+        falling = next((kind for kind in range(2) if (np.diff(totals[:, kind] / sizes) <= 0).all()), None)
+    if falling is None:
+        return np.asarray(smoothed)
+    rates = in_order_of(-np.arange(len(totals)), smoothed[:, falling] / (sizes + 1), sizes + 1)
+    return np.column_stack([1 - rates, rates] if falling else [rates, 1 - rates])
+
+
+def in_order_of(old: Array, new: Array, weights: Array) -> Array:
+    """The values nearest to `new` that rank the rules as `old` does.
+
+    This is isotonic regression by pooling adjacent violators. Rules that were equal stay equal.
+    """
+    ranks = np.unique(old, return_inverse=True)[1]
+    blocks: list[Array] = []
+    for total, weight in zip(np.bincount(ranks, new * weights), np.bincount(ranks, weights), strict=True):
+        block = np.array([total, weight, 1])
+        while blocks and blocks[-1][0] / blocks[-1][1] > block[0] / block[1]:
+            block += blocks.pop()
+        blocks.append(block)
+    totals, sizes, lengths = np.array(blocks).T
+    return np.asarray((totals / sizes).repeat(lengths.astype(int))[ranks])
 
 
 def column_gains(rules: list[list[int]], totals: Array, target: Target, columns: int) -> Array:

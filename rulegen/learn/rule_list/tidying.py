@@ -18,6 +18,8 @@ from rulegen.rules.schema import Feature
 from rulegen.threads import check_cancelled
 
 _ROWS_PER_OUTLIER = 100
+_MOST_ROUNDS = 8
+"""Ordering a list can leave a condition idle, and dropping that can upset the order again."""
 _SHORT_SET = 3
 """Naming up to this many categories reads better than excluding any."""
 
@@ -28,16 +30,24 @@ def handful(dataset: Dataset) -> int:
     return min(rows // tuning.ROWS_PER_HANDFUL + 1, tuning.HANDFUL)
 
 
-def tidied(rules: list[Rule], dataset: Dataset, least: int, risks: Array | None, ways: Array) -> list[Rule]:
-    """Each rule of the result takes `least` rows. Given each row's value as `risks`, their means fall down the list.
+def tidied(
+    rules: list[Rule], dataset: Dataset, least: int, longest: int, risks: Array | None, ways: Array
+) -> list[Rule]:
+    """Each rule of the result takes `least` rows, and has at most `longest` conditions.
 
-    A condition on a column that has a direction in `ways` stays open at that end.
+    Given each row's value as `risks`, their means are made to fall down the list. A condition on a column that has a
+    direction in `ways` stays open at that end.
     """
-    while True:
-        rules = _simplified(rules, dataset, least, ways)
-        if risks is None or (ordered := made_falling(rules, dataset, risks)) is rules:
-            return rules
-        rules = ordered
+
+    def may_add(rule: Rule, clause: Clause) -> bool:
+        return not ways[clause.column] and sum(math.ceil(own.size) for own in rule) < longest
+
+    rules = _simplified(rules, dataset, least, ways)
+    for _ in range(_MOST_ROUNDS):
+        if risks is None or (ordered := made_falling(rules, dataset, risks, may_add)) is rules:
+            break
+        rules = _simplified(ordered, dataset, least, ways)
+    return rules
 
 
 def _simplified(rules: list[Rule], dataset: Dataset, least: int, ways: Array) -> list[Rule]:
