@@ -1,21 +1,25 @@
-"""A generalised additive model: a ridge regression on piecewise-linear functions of numbers and on categories.
+"""A generalised additive model: a ridge regression on categories and on piecewise-linear functions of numbers.
 
 Where many columns each add a little to a noisy target, it is more accurate than an ensemble of trees.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rulegen.arrays import Array
 from rulegen.data.dataset import Dataset
+from rulegen.learn.folds import design_effect
+from rulegen.learn.linear.jumps import find_jumps
 from rulegen.learn.linear.linear_fit import logistic, sigmoid, weighted_gram, with_intercept
 
 _MOST_TERMS, _MOST_SEGMENTS, _MOST_CATEGORIES = 160, 12, 40
 """The terms of all columns together, and those of one number and of one column of categories."""
 _TREND = 2.0
 """A number's overall trend is expected to be this many times as large as the slope of one of its segments."""
+_JUMP = 6.0
+"""A jump that has been found is expected to be this many times as large as that slope."""
 _RIDGES = 4.0 ** np.arange(-1, 5)
 """The ridge penalties that cross-validation chooses among."""
 _FIRST_RIDGE = 4.0
@@ -23,11 +27,15 @@ _FIRST_RIDGE = 4.0
 
 @dataclass(frozen=True, eq=False)
 class _Basis:
-    """The terms of one column: an indicator for each of its commonest categories, or a ramp between each two knots."""
+    """The terms of one column: an indicator for each of its commonest categories, or a ramp between each two knots.
+
+    A number also has a step above each of its `jumps`, which ramps would blur.
+    """
 
     knots: Array
     categorical: bool
     has_missing: bool
+    jumps: tuple[float, ...] = ()
 
     @staticmethod
     def of(values: Array, categorical: bool, most: int) -> "_Basis":
@@ -46,7 +54,19 @@ class _Basis:
         with np.errstate(all="ignore"):
             ramps = np.nan_to_num((values[:, None] / 2 - halved[:-1]) / np.diff(halved), nan=0.5).clip(0, 1)
         trend = ramps.sum(axis=1) * (_TREND / max(ramps.shape[1], 2))
-        return np.column_stack([ramps, trend, missing][: 2 + self.has_missing])
+        steps = (values[:, None] > self.jumps) * _JUMP
+        return np.column_stack([ramps, trend, steps, missing][: 3 + self.has_missing])
+
+    def with_jumps(self, values: Array, residuals: Array, weights: Array) -> "_Basis":
+        """Adds a step wherever this column's partial residuals jump. They and `weights` are rows by outputs."""
+        if self.categorical or len(self.knots) < 3:
+            return self
+        known = np.isfinite(values)
+        distinct, ranks = np.unique(values[known], return_inverse=True)
+        curve = replace(self, has_missing=False).terms(distinct)
+        outputs = zip(residuals[known].T, weights[known].T, strict=True)
+        cuts = {cut for own, weight in outputs for cut in find_jumps(ranks, own, weight, curve)}
+        return replace(self, jumps=tuple(distinct[sorted(cuts)].tolist()))
 
 
 class AdditiveModel:
@@ -56,18 +76,50 @@ class AdditiveModel:
         most, self.classes = max(_MOST_TERMS // len(dataset.columns) - 1, 1), len(dataset.schema.classes)
         kinds = (feature.kind == "category" for feature in dataset.schema.features)
         self.bases = [_Basis.of(values, kind, most) for values, kind in zip(dataset.columns, kinds, strict=True)]
-        design, folds = self._design(dataset.columns), [fold_of_row == fold for fold in np.unique(fold_of_row)]
+        self.dataset, self.weights = dataset, weights
+        self.folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+        self._fit()
+
+    def add_jumps(self) -> None:
+        """Looks for jumps in each column's partial residuals: its own effect, plus what the whole fit leaves.
+
+        They are found on all the rows, so from then on `held_out` is a little too good.
+        """
+        dataset, weights, y = self.dataset, self.weights, self.dataset.y[:, None]
+        scores = self.design @ self.coefficients
         if self.classes:
-            labels = range(self.classes == 2, self.classes)
-            fits = [_fit_class(design, dataset.y == label, weights, folds) for label in labels]
+            residuals, precisions = _working_residuals(scores, y == self._labels)
+        else:
+            residuals = y - scores
+            precisions = np.full(y.shape, 1 / max(float(np.mean((y - self.held_out) ** 2)), 1e-12))
+        # Unequal weights (by Kish's formula) and groups of rows both lessen the evidence.
+        precisions = precisions * weights[:, None] * (weights.sum() / (weights @ weights) / design_effect(dataset))
+        own = slice(1)  # The intercept comes first.
+        for column, (basis, values) in enumerate(zip(self.bases, dataset.columns, strict=True)):
+            own = slice(own.stop, own.stop + basis.terms(values[:0]).shape[1])
+            partial = residuals + self.design[:, own] @ self.coefficients[own]
+            self.bases[column] = basis.with_jumps(values, partial, precisions)
+        if any(basis.jumps for basis in self.bases):
+            self._fit()
+
+    def _fit(self) -> None:
+        design = self.design = self._design(self.dataset.columns)
+        y, weights = self.dataset.y, self.weights
+        if self.classes:
+            fits = [_fit_class(design, y == label, weights, self.folds) for label in self._labels]
         else:
             _, coefficients, held_out = _cross_validated_ridge(
-                design, dataset.y, weights, folds, lambda scores: weights @ (scores - dataset.y[:, None]) ** 2
+                design, y, weights, self.folds, lambda scores: weights @ (scores - y[:, None]) ** 2
             )
             fits = [(coefficients, held_out)]
         self.coefficients, held_out = (np.column_stack(part) for part in zip(*fits, strict=True))
         self.held_out = self._answers(held_out)
         """Each training row's answer from a fit without its fold."""
+
+    @property
+    def _labels(self) -> Array:
+        """The classes that get a fit. Of two, one is enough."""
+        return np.arange(self.classes == 2, self.classes)
 
     def predict(self, columns: list[Array]) -> Array:
         """Rows by class probabilities, or by one number."""
@@ -96,14 +148,20 @@ def _fit_class(design: Array, is_class: Array, weights: Array, folds: list[Array
     for _ in range(2):
         both = logistic(design, is_class.astype(np.intp), weights, 2 * ridge, tolerance=0.5)
         logits = design @ (both[1] - both[0])
-        chances = sigmoid(logits)
-        variances = np.maximum(chances * (1 - chances), 1e-4)
-        working = logits + (is_class - chances) / variances
+        residuals, variances = _working_residuals(logits, is_class)
+        working = logits + residuals
         tried = ridge
         ridge, coefficients, held_out = _cross_validated_ridge(design, working, weights * variances, folds, log_loss)
         if ridge == tried:
             break
     return coefficients, held_out
+
+
+def _working_residuals(logits: Array, is_class: Array) -> tuple[Array, Array]:
+    """Logistic regression's residuals on the scale of the logits, and the weight that each deserves."""
+    chances = sigmoid(logits)
+    variances = np.maximum(chances * (1 - chances), 1e-4)
+    return (is_class - chances) / variances, variances
 
 
 def _cross_validated_ridge(

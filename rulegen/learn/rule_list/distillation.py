@@ -75,16 +75,21 @@ class Teacher:
         self.forest = _ensemble(self.binned, "forest", options)
         self.held_out = _out_of_bag(self.forest, self.binned, self.options)
         """Each row's answer from a teacher that did not see it."""
+        self.sigmas = held_out_sigmas(self.binned, self.held_out)
+        """By how many standard errors its held-out answers beat chance."""
         self.additive, self.additive_share = None, 0.0
         weights, truth = weights_of(dataset), outcomes(self.binned)
         missed = truth - self.held_out
         noisy = (missed**2).mean(axis=0).sum() > tuning.NOISY_SHARE * truth.var(axis=0).sum()
         if noisy and len(dataset.schema.classes) <= _MOST_ADDITIVE_CLASSES:
             self.additive = AdditiveModel(self.binned, weights, assign_folds(dataset, FOLDS, options.seed))
+            if held_out_sigmas(self.binned, self.additive.held_out) > tuning.STRONG_SIGMAS * tuning.ADDITIVE_SPREAD:
+                self.additive.add_jumps()  # On noise, a chance jump would pass for evidence.
             step = self.additive.held_out - self.held_out
             best = (weights @ (step * missed)).sum() / ((weights @ step**2).sum() or 1)
             share = float(np.interp(best, tuning.ADDITIVE_RANGE, (0, 1)))
             self.held_out = self.held_out + share * step
+            self.sigmas = max(self.sigmas, held_out_sigmas(self.binned, self.held_out) / tuning.ADDITIVE_SPREAD)
             most = 1.0 if target.regression else len(dataset) / tuning.ADDITIVE_ROWS
             self.additive_share = round(min(share, most), 1)
 
@@ -112,11 +117,6 @@ class Teacher:
             on_sum_grid(np.concatenate([np.pad(real.stats * (1 - share), spare), stats])),
             rows,
         )
-
-    @property
-    def sigmas(self) -> float:
-        """By how many standard errors its held-out answers beat chance."""
-        return held_out_sigmas(self.binned, self.held_out)
 
     @property
     def record(self) -> TeacherRecord:

@@ -31,3 +31,14 @@ def test_held_out_answers_know_nothing_of_noise():
     dataset, model = fitted(table)
     assert roc_auc_score(dataset.y, model.predict(list(dataset.columns))[:, 1]) > 0.65
     assert roc_auc_score(dataset.y, model.held_out[:, 1]) < 0.57
+
+
+@pytest.mark.parametrize("task", ["number", "class"])
+def test_it_finds_where_the_target_jumps_and_no_jump_in_a_curve(task):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(100, size=(6000, 4)), columns=["band", "curve", "line", "idle"])
+    score = 2 * table.band.between(31, 72) + (table.curve / 40 - 1.2) ** 2 + table.line / 30 - 3
+    score += rng.logistic(size=6000)
+    _, model = fitted(table.assign(y=score if task == "number" else score > 0))
+    model.add_jumps()
+    assert [basis.jumps for basis in model.bases] == [(30, 72), (), (), ()]

@@ -7,11 +7,17 @@ import pandas as pd
 import pytest
 
 import rulegen
+from rulegen.learn.options import Options
+from rulegen.learn.rule_list.clauses import Between
+from rulegen.learn.rule_list.examples import Target
+from rulegen.learn.rule_list.rule_answers import rule_model
+from rulegen.learn.rule_list.tidying import tidied
 from rulegen.rules.ast import In, Range
 from rulegen.rules.interpret import holds
 from rulegen.rules.paths import paths
 from rulegen.rules.schema import read_cell
 from tests.random_tables import random_table
+from tests.tables import prepared
 
 
 def noise(seed, rows, columns, classes):
@@ -80,6 +86,46 @@ def test_rates_and_amounts_fall(seed):
         figures(rulegen.fit(table, score, seed=seed)),
     ):
         assert len(found) > 3 and found == sorted(found, reverse=True)
+
+
+def two_causes():
+    """Either cause gives a rate of 85%, and both together 75%, so the rules rise in either order."""
+    table = pd.DataFrame(product([10, 30, 50, 70], [20, 40, 60, 80], range(200)), columns=["income", "age", "n"])
+    causes = (table.income < 20).astype(int) + (table.age > 70)
+    return table[["income", "age"]], np.where(table.n % 20 < np.array([2, 17, 15])[causes], "bad", "good")
+
+
+@pytest.mark.parametrize("options", [{}, {"max_conditions": 1}, {"monotone": {"income": "down", "age": "up"}}])
+def test_a_strong_rule_is_not_deleted_for_the_sake_of_order(options):
+    table, y = two_causes()
+    rules = [(Between(0, False, -np.inf, 20),), (Between(1, False, 70, np.inf),)]
+    dataset, ways = prepared(table.assign(y=y)), np.array([-1, 1]) * ("monotone" in options)
+    kept = tidied(rules, dataset, 5, options.get("max_conditions", 9), dataset.y == 0, ways)
+    assert sorted(map(len, kept)) == ([1, 1] if options else [1, 2])
+    model = rule_model(kept, dataset, Target.of(dataset, Options()), dataset.schema, falling=0)
+    scores = model.members[0].leaves.scores[:, 0].tolist()
+    assert scores == sorted(scores, reverse=True) and scores[1] > 5 * scores[2]
+
+
+def test_smoothing_does_not_cost_a_small_pure_rule_its_place():
+    x = np.repeat([0, 1, 2], [30, 2000, 4000])
+    y = np.concatenate([np.ones(30, bool), np.arange(2000) >= 20, np.arange(4000) < 40])
+    dataset = prepared(pd.DataFrame({"x": x, "y": y}))
+    rules = [(Between(0, False, -np.inf, 0),), (Between(0, False, 0, 1),)]
+    assert len(tidied(rules, dataset, 5, 9, dataset.y == 1, np.zeros(1))) == 2
+    scores = rule_model(rules, dataset, Target.of(dataset, Options()), dataset.schema).members[0].leaves.scores
+    assert scores[0, 1] == scores[1, 1] > scores[2, 1]
+
+
+@pytest.mark.parametrize("algo", ["rules", "scorecard"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_sharp_limit_among_smooth_effects_gets_one_threshold(algo, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"age": rng.integers(18, 90, 3000), "bill": rng.normal(size=3000).round(2)})
+    model = rulegen.fit(table, 2 * (table.age > 64) + table.bill / 2 + rng.normal(size=3000), algo=algo)
+    tests = [member.conditions for member in model.ast.members]
+    ends = {end for test in tests for side in (test.low, test.high) for end in side[test.column == 0]}
+    assert ends - {np.inf, -np.inf} == {64}
 
 
 def test_order_overrules_the_choice():
