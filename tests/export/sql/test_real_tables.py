@@ -242,6 +242,22 @@ def test_a_mysql_float_keeps_the_digits_that_its_text_drops(shop, model):
     assert [shop.predictions(sql) for sql in forms(model, shop)] == [list("abc")] * 2
 
 
+@pytest.mark.parametrize(
+    ("shop", "model", "column", "cell"),
+    [
+        *((shop, up_to(0.1), "FLOAT4", "0.1") for shop in EVERY[1:]),
+        *((shop, up_to(1234567.5), "FLOAT4", "1234567") for shop in EVERY[1:]),
+        *((shop, first_of(1234567, 8), "FLOAT", "1234567") for shop in EVERY[3:]),
+        *((shop, up_to(1.14), "DOUBLE(9, 2)", "1.14") for shop in EVERY[3:]),
+    ],
+    indirect=["shop"],
+)
+def test_verify_reads_a_float_as_it_is_stored(shop, model, column, cell):
+    shop.create(f"x {column}", [cell, "NULL"])
+    result = verify(model, db=shop.url, table="data").results[-1]
+    assert (result.status, result.rows) == ("agrees", 2)
+
+
 @on("mysql", "mysql8")
 def test_no_fraction_passes_for_a_mysql_boolean(shop):
     shop.create("x DOUBLE", ["0.6", "1.4"])
