@@ -5,16 +5,19 @@ exactly where the language's own answer is not the model's.
 """
 
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
+from rulegen.errors import RulegenError
 from rulegen.export.forks import Check
 from rulegen.export.inputs import FIRST_CODE, MISSING_CODE, Input
 from rulegen.export.targets import Target
 from rulegen.rules import flat
 from rulegen.rules.ast import Linear, Weight
+from rulegen.rules.display.wording import round_number_above
 from rulegen.rules.schema import EPOCH, Schema
 
 
@@ -107,15 +110,23 @@ class ConditionWriter:
         ends = [("above", "at_most", check.low), ("at_most", "above", check.high)]
         bounds = [(opposite if negated else name, end) for name, opposite, end in ends if math.isfinite(end)]
         suffix = "_or_missing" if or_missing and self._patterns.get("above_or_missing") else ""
-        parts = [
-            Clause(self._patterns[name + suffix].format(x=x, bound=self._bound(end, held))) for name, end in bounds
-        ]
+        parts = [self._comparison(self._patterns[name + suffix], x, end, held) for name, end in bounds]
         return self._completed(self.join("or" if negated else "and", parts), x, bool(suffix), or_missing)
+
+    def _comparison(self, pattern: str, x: str, end: float, held: str) -> Clause:
+        """Fills a pattern for `<=` or `>`. One that leaves its operator open gets `< 0.5` for the float below 0.5."""
+        is_open = held != "date" and ("{less}" in pattern or "{greater}" in pattern)
+        if is_open and (above := round_number_above(end)) is not None:
+            return Clause(pattern.format(x=x, less="<", greater=">=", bound=self._bound(above, held)))
+        return Clause(pattern.format(x=x, less="<=", greater=">", bound=self._bound(end, held)))
 
     def _bound(self, end: float, held: str) -> str:
         if held == "date":
             return self._literals.day(EPOCH + timedelta(end))
         if digits := self._patterns.get("digits"):
+            # A spreadsheet takes numbers that differ only in their last digit for equal, and has no subnormal ones.
+            if 0 < float(f"{end:.12g}") - end < 4e-15 * abs(end) or 0 < abs(end) < sys.float_info.min:
+                raise RulegenError(f"A spreadsheet keeps {digits} digits, too few for the threshold {end!r}.")
             # Where values have few digits, the next such value down divides them exactly as the threshold does.
             end = float(Context(digits, ROUND_FLOOR).create_decimal(repr(end)))
         return self._literals.number(end)

@@ -34,6 +34,7 @@ from rulegen.rules.ast import (
     Test,
     conditions_of,
 )
+from rulegen.rules.display.wording import round_number_above
 from rulegen.rules.rule_model import SCALE, RuleModel
 from rulegen.rules.schema import ISO_DATE, PLAIN_NUMBER, Feature, text_of
 
@@ -222,8 +223,8 @@ class _Document:
             present = _membership(name, texts, test.negated)
         else:
             name = self.inputs[test.term.name].derived if isinstance(test.term, Column) else self._term(test.term)
-            ends = ("greaterThan", test.low), ("lessOrEqual", test.high)
-            present = _joined("and", (Predicate(way, name, (_bound(end),)) for way, end in ends if end is not None))
+            ends = (test.low, "greaterThan", "greaterOrEqual"), (test.high, "lessOrEqual", "lessThan")
+            present = _joined("and", (_comparison(name, end, *ways) for end, *ways in ends if end is not None))
         return _joined("or", [present, Predicate("isMissing", name)]) if test.or_missing else present
 
     def _term(self, term: Linear) -> str:
@@ -317,9 +318,12 @@ def _fields(predicate: Predicate) -> list[str]:
     return [predicate.field] if predicate.field else [name for part in predicate.parts for name in _fields(part)]
 
 
-def _bound(end: float | date) -> float:
-    """Returns a threshold as its field holds it. A date is the number YYYYMMDD."""
-    return end.year * 10_000 + end.month * 100 + end.day if isinstance(end, date) else end
+def _comparison(field: str, end: float | date, operator: str, operator_above: str) -> Predicate:
+    """Compares a field with a threshold, or with the round number just above it. A date is the number YYYYMMDD."""
+    if isinstance(end, date):
+        return Predicate(operator, field, (end.year * 10_000 + end.month * 100 + end.day,))
+    above = round_number_above(end)
+    return Predicate(operator, field, (end,)) if above is None else Predicate(operator_above, field, (above,))
 
 
 def _shares(scores: Scores, link: str) -> list[float]:

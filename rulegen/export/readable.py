@@ -90,7 +90,7 @@ class Member:
 
     @property
     def rules(self) -> list[Rule]:
-        wording, rules = Wording(self.model.schema, exact=True), []
+        wording, rules = Wording(self.model.schema), []
         for path in paths(self.model, self.number - 1):
             leaf, when = path.leaf, wording.rule(path.conditions)
             outcome = self._outcome(leaf.output)
@@ -99,7 +99,7 @@ class Member:
 
     @property
     def lines(self) -> Iterator[Line]:
-        wording = Wording(self.model.schema, exact=True)
+        wording = Wording(self.model.schema)
         stack: list[Line | tuple[int, Node]] = [(0, self.model.root(self.number - 1))]
         while stack:
             entry = stack.pop()

@@ -13,6 +13,7 @@ import numpy as np
 from rulegen.arrays import Array
 from rulegen.export.forks import Check, Forks
 from rulegen.rules.ast import Linear
+from rulegen.rules.display.wording import round_number_above
 from rulegen.rules.flat import Tree
 from rulegen.rules.interpret import value_of
 from rulegen.rules.rule_model import RuleModel
@@ -140,6 +141,8 @@ def _edge_cases(check: Check, row: Cells, search: Search) -> Iterator[tuple[str,
         cells += [domain.cell(end + step) for end in ends for step in (0, 1)]
     else:
         cells += [side for end in ends for side in (-above(-end), end, above(end)) if math.isfinite(side)]
+        # A spreadsheet rounds all three of those up to the 0.5 of `x < 0.5`.
+        cells += [end - abs(end) * 1e-9 - 1e-200 for end in ends if round_number_above(end) is not None]
         cells += [math.nan, search.rng.choice([math.inf, -math.inf, *feature.missing_numbers])]
     yield from ((feature.name, cell) for cell in cells)
 

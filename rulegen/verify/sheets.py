@@ -4,6 +4,7 @@ import math
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from datetime import date
@@ -130,4 +131,6 @@ def _cell(feature: Feature, cell: Any) -> Any:
 
 
 def _rounded(number: float) -> float:
+    if abs(number) < sys.float_info.min:  # A cell holds no subnormal number.
+        return 0.0
     return float(_DIGITS.create_decimal(repr(max(-1e307, min(number, 1e307)))))

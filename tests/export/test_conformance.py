@@ -10,7 +10,7 @@ import rulegen
 from rulegen.data import plain_rows, read_table
 from rulegen.errors import RulegenError
 from rulegen.learn.registry import LEARNERS
-from rulegen.rules.ast import Decision, In, Linear, Range, Weight
+from rulegen.rules.ast import Column, Decision, In, Linear, Range, Weight
 from rulegen.rules.paths import count_rules
 from rulegen.rules.schema import Feature
 from rulegen.verify.probes import make_probes
@@ -113,6 +113,16 @@ def unfused_sum():
     ]
 
 
+def strict_bounds():
+    """Builds a list of tests such as `x < 0.1` and `x >= 0`, with and without missing values."""
+    ends = [math.nextafter(number, -math.inf) for number in (-3.0, 0.0, 0.1, 0.5, 1e20)]
+    x = Column("x")
+    tests = Range(x, high=ends[0]), Range(x, ends[4]), Range(x, ends[2], ends[3]), Range(x, ends[1], or_missing=True)
+    root = Decision(tuple((test, shapes.vote(at % 2)) for at, test in enumerate(tests)), shapes.vote(0))
+    model = shapes.model_of([shapes.X], [root])
+    return model, make_probes(model).rows
+
+
 def long_forest():
     """Builds a forest large enough for a target to lay it out, or represent its categories, another way."""
     model = random_model(1, "forest")
@@ -126,6 +136,7 @@ def hard_cases():
     not_free = Decision(((In("plan", ("free",), negated=True), shapes.vote(1)),), shapes.vote(0))
     return {
         "threshold": (shapes.model_of([shapes.X], [shapes.cut(0.15, shapes.vote(0), shapes.vote(1))]), beside),
+        "strict": strict_bounds(),
         "negated": (shapes.model_of([plan], [not_free]), [{"plan": p} for p in ("free", "paid", "kiosk", "", None)]),
         "one class": (shapes.model_of([plan], [shapes.leaf(2)], ("ok",)), [{"plan": "free"}]),
         "average": (shapes.soft_forest(0.6, 0.6, 0.1), beside),

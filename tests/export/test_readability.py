@@ -3,6 +3,7 @@
 After a deliberate change, run this module with RULEGEN_UPDATE_GOLDEN=1 and review the difference.
 """
 
+import math
 import os
 import re
 import shutil
@@ -15,9 +16,9 @@ import pytest
 
 from rulegen.export import export, render
 from rulegen.export.options import ExportOptions
-from rulegen.export.targets import load_target, target_names
+from rulegen.export.targets import dialect_names, load_target, target_names
 from tests.export.conformance import with_limits
-from tests.export.shapes import balanced, buys, chain, large_trees, unusual_models
+from tests.export.shapes import X, balanced, buys, chain, cut, large_trees, model_of, unusual_models, vote
 from tests.lending import CARDS, card
 from tests.random_models import random_model, random_models
 
@@ -72,6 +73,18 @@ def test_tools_leave_the_code_alone(tmp_path, target, command):
 def test_c_refuses_fast_math(tmp_path):
     with pytest.raises(AssertionError, match="plain 64-bit doubles"):
         output_of("cc", "-xc", "-ffast-math", "-fsyntax-only", "-", input=export(chain(2), "c"))
+
+
+@pytest.mark.parametrize("target", [*target_names(), *dialect_names()])
+def test_a_strict_inequality_keeps_its_round_number(target):
+    code = export(model_of([X], [cut(math.nextafter(0.625, 0), vote(0), vote(1))]), target)
+    assert "0.625" in code and "0.624" not in code
+
+
+def test_a_target_that_spells_its_own_comparisons_keeps_them(tmp_path):
+    (tmp_path / "target.toml").write_text('parent = "c"\ntests.at_most = "islessequal({x}, {bound})"')
+    code = export(model_of([X], [cut(math.nextafter(0.5, 0), vote(0), vote(1))]), template=tmp_path)
+    assert "islessequal(x, 0.49999999999999994)" in code
 
 
 def test_nesting_stays_shallow():

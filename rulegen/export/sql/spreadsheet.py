@@ -1,12 +1,9 @@
 """Lowers a model to a spreadsheet: one formula if it fits a cell, or else helper columns that feed one another."""
 
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.export.code.raw_text import accents_of
@@ -174,7 +171,6 @@ class Sheet(OutputBuilder):
 
 
 def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str, Any]:
-    _check_thresholds(model)
     by_cell = any(CELL.fullmatch(name) for name in options.rename.values())
     # Several outputs share their working through helper columns, which only a table's named columns can have.
     several = (options.proba or options.rule or options.points or bool(options.output_column)) and not by_cell
@@ -194,15 +190,6 @@ def lower(model: RuleModel, target: Target, options: ExportOptions) -> dict[str,
         target.check_limit("cell", len(formula) + 1, "characters in one formula")
         target.check_limit("nesting", _nesting(formula), "levels of nesting")
     return {"model": model, "columns": columns}
-
-
-def _check_thresholds(model: RuleModel) -> None:
-    """Refuses a threshold so near below a round number that a cell of 15 digits would be taken for equal to it."""
-    for tree in model.members:
-        ends = np.concatenate([tree.conditions.low, tree.conditions.high])
-        for end in np.unique(ends[np.isfinite(ends)]).tolist():
-            if 0 < float(f"{end:.12g}") - end < 4e-15 * abs(end) or 0 < abs(end) < sys.float_info.min:
-                raise RulegenError(f"A spreadsheet keeps 15 digits, too few for the threshold {end!r}.")
 
 
 def _leaves_in_one_formula(model: RuleModel, options: ExportOptions) -> int:

@@ -98,14 +98,12 @@ class Wording:
     """Puts tests into words.
 
     With `star`, a test that also takes every missing and unseen value ends in `*`, which STAR_NOTE explains, instead
-    of saying so each time. `most_values` cuts longer sets short and says how many values are left out. With `exact`, a
-    hand-written `x >= 0.5` shows the threshold that it is run with, for a reader who will turn the words into code.
+    of saying so each time. `most_values` cuts longer sets short and says how many values are left out.
     """
 
     schema: Schema
     star: bool = False
     most_values: int | None = None
-    exact: bool = False
 
     def rule(self, tests: Iterable[Test]) -> str:
         """Joins tests with "and". No tests give the empty string."""
@@ -129,7 +127,7 @@ class Wording:
     def usual(self, test: In | Range) -> str:
         """Describes a test for values that are neither missing nor unseen; empty if it passes no known category."""
         if isinstance(test, Range):
-            return _range(test, self.exact)
+            return _range(test)
         values, negated = self.shorter_side(test)
         if len(values) == 1:
             return f"{value_words(test.column)} {'!=' if negated else '='} {value_words(values[0])}"
@@ -155,20 +153,20 @@ class Wording:
         return f"{{{', '.join(map(value_words, shown))}{more}}}"
 
 
-def _range(test: Range, exact: bool) -> str:
+def _range(test: Range) -> str:
     name, low, high = term_words(test.term), test.low, test.high
     if low is None:
-        return name if high is None else "{} {} {}".format(name, *_end(high, "<=", "<", exact))
+        return name if high is None else "{} {} {}".format(name, *_end(high, "<=", "<"))
     if high is None:
-        return "{} {} {}".format(name, *_end(low, ">", ">=", exact))
-    (after, least), (before, most) = _end(low, "<", "<=", exact), _end(high, "<=", "<", exact)
+        return "{} {} {}".format(name, *_end(low, ">", ">="))
+    (after, least), (before, most) = _end(low, "<", "<="), _end(high, "<=", "<")
     if least == most and after == before:
         return f"{name} = {most}"
     return f"{least} {after} {name} {before} {most}"
 
 
-def _end(end: float | date, operator: str, operator_above: str, exact: bool) -> tuple[str, str]:
-    above = round_number_above(end, exact)
+def _end(end: float | date, operator: str, operator_above: str) -> tuple[str, str]:
+    above = round_number_above(end)
     return (operator, value_words(end)) if above is None else (operator_above, number_words(above))
 
 
@@ -184,15 +182,10 @@ def bounds_in_words(test: Range, above: str) -> list[str]:
     return bounds
 
 
-def round_number_above(end: float | date, exact: bool = False) -> float | None:
-    """The round number that a threshold lies just below, if any: `x <= 0.49999999999999994` is `x < 0.5`.
-
-    Unless `exact`, so is the threshold of 14 digits that a written `x < 0.5` is read as.
-    """
-    if isinstance(end, float) and len(repr(end)) >= len("-5e-324"):
-        from rulegen.rules.file.rule_syntax import just_below  # That module imports this one.
-
-        for above in (float(f"{end:.12g}"), 0.0):
-            if above > end and (math.nextafter(above, -math.inf) == end or (not exact and just_below(above) == end)):
-                return above
-    return None
+def round_number_above(end: float | date) -> float | None:
+    """The next float above a threshold, if that is a shorter decimal: `x <= 0.49999999999999994` is `x < 0.5`."""
+    if not isinstance(end, float):
+        return None
+    above = math.nextafter(end, math.inf) + 0.0  # Adding 0 turns -0 into 0.
+    is_round = math.isfinite(above) and float(f"{above:.15g}") == above
+    return above if is_round and len(repr(above)) < len(repr(end)) else None

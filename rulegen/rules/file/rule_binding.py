@@ -17,7 +17,6 @@ from rulegen.rules.file.rule_syntax import (
     WrittenPolicy,
     WrittenRule,
     excerpt,
-    just_below,
     parse_rules,
     read_rules,
 )
@@ -174,7 +173,7 @@ class _Binder:
                     end -= timedelta(1)
                 elif feature.whole and end.is_integer() and abs(end) < 2**53:
                     end, stepped = end - 1, True
-                elif math.isinf(end := just_below(end)):
+                elif math.isinf(end := math.nextafter(end, -math.inf)):
                     raise self.fault(f"no number is below {word.text}.")
             ends[operator[0]] = end
         if len(ends) == 2 and ends[">"] >= ends["<"]:  # type: ignore[operator]

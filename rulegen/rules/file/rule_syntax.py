@@ -7,11 +7,9 @@ comparison = name operator value | value "<" name "<=" value | name ["not"] "in"
 """
 
 import codecs
-import math
 import os
 import re
 from dataclasses import dataclass, replace
-from decimal import Context, Decimal
 from typing import NamedTuple
 
 from rulegen.errors import RulegenError, did_you_mean
@@ -20,8 +18,6 @@ from rulegen.rules.display.wording import harmless
 
 TASKS = {"number": "regression", "classes": "classification"}
 """The word that may follow the target's name in brackets, and the task that it stands for."""
-_SPREADSHEET_DIGITS = Context(prec=14)
-_BELOW_ZERO = -1e-300
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -123,18 +119,6 @@ def parse_rules(text: str, name: str = "the rules") -> WrittenPolicy:
         raise RulegenError(f"There are no rules in {name}. Write one a line, as in `if Age <= 21 then bad`.")
     default = [WrittenRule(name, (), None)] if rules[-1].conditions else []
     return replace(policy, rules=(*rules, *default))
-
-
-def just_below(number: float) -> float:
-    """The threshold that stands for `< number` or `>= number`: the next number down that has 14 digits.
-
-    The very next float will not do. A spreadsheet takes it as equal to the number, and cannot hold the one below 0.
-    """
-    written = Decimal(repr(number))
-    if _SPREADSHEET_DIGITS.plus(written) != written:
-        return math.nextafter(number, -math.inf)
-    below = min(float(_SPREADSHEET_DIGITS.next_minus(written)), math.nextafter(number, -math.inf))
-    return below if number else _BELOW_ZERO
 
 
 def excerpt(text: str) -> str:

@@ -7,8 +7,8 @@ from datetime import date
 
 from rulegen.errors import RulegenError
 from rulegen.rules.ast import Column, Condition, Decision, In, Missing, Range, conditions_of
-from rulegen.rules.display.wording import harmless, number_words, value_words
-from rulegen.rules.file.rule_syntax import ANSWER_END, MEMBER_END, NAME_END, TARGET_END, VALUE_END, just_below
+from rulegen.rules.display.wording import harmless, number_words, round_number_above, value_words
+from rulegen.rules.file.rule_syntax import ANSWER_END, MEMBER_END, NAME_END, TARGET_END, VALUE_END
 from rulegen.rules.paths import is_first_match, paths
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import PLAIN_NUMBER, Value, text_of
@@ -87,13 +87,11 @@ def _range(test: Range) -> str:
 
 
 def _end(end: float | date | None) -> tuple[str, bool]:
-    """An end's text, and whether that lies just above it: `x <= 0.49999999999999` was written as `x < 0.5`."""
+    """An end's text, and whether that lies just above it: `x <= 0.49999999999999994` was written as `x < 0.5`."""
     if end is None or isinstance(end, date):
         return "" if end is None else end.isoformat(), False
-    for above in (float(f"{end:.12g}"), 0.0):
-        if just_below(above) == end:
-            return number_words(above), True
-    return number_words(end), False
+    above = round_number_above(end)
+    return number_words(end if above is None else above), above is not None
 
 
 def _word(value: Value | float, end: re.Pattern[str]) -> str:

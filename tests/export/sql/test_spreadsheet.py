@@ -49,6 +49,6 @@ def test_text_in_a_number_or_date_column_is_an_error(request):
 
 
 def test_a_threshold_that_a_cell_cannot_tell_from_a_round_number_is_refused():
-    table = [{"x": x, "y": x >= 0.5} for x in (0.49999999999999994, 0.5) * 3]
+    root = Decision(((Range(Column("x"), high=0.4999999999999999), shapes.vote(1)),), shapes.vote(0))
     with pytest.raises(rulegen.RulegenError, match="15 digits"):
-        rulegen.fit(table, algo="id3").export("excel")
+        export(shapes.model_of([shapes.X], [root]), "excel")

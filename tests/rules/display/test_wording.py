@@ -25,8 +25,8 @@ X = Column("x")
         (Range(X, math.nextafter(0.5, 0)), "x >= 0.5", None),
         (Range(X, math.nextafter(-3, -4), math.nextafter(0.1, 0)), "-3 <= x < 0.1", None),
         (Range(X, -5e-324, 0.0), "x = 0", None),
-        (Range(X, high=0.49999999999999), "x < 0.5", None),
-        (Range(X, -1e-300, 0.49999999999998), "0 <= x <= 0.49999999999998", None),
+        (Range(X, high=0.49999999999999), "x <= 0.49999999999999", None),
+        (Range(X, 0.0, 51999.99804687499), "0 < x < 51999.998046875", None),
         (Range(X, high=1.7976931348623157e308), "x <= 1.7976931348623157e+308", None),
         (Range(X, 4e-9, or_missing=True), "x > 4e-09 (or missing)", "x > 4e-09*"),
         (Range(X, date(2024, 1, 3), date(2024, 2, 1)), "2024-01-03 < x <= 2024-02-01", None),
@@ -37,11 +37,6 @@ X = Column("x")
 def test_a_test_in_words(test, in_full, starred):
     assert Wording(SCHEMA).test(test) == in_full
     assert Wording(SCHEMA, star=True).test(test) == (starred or in_full)
-
-
-def test_exact_words_shorten_only_a_threshold_that_no_float_lies_above():
-    test = Range(X, math.nextafter(0.25, 0), 0.49999999999999)
-    assert Wording(SCHEMA, exact=True).test(test) == "0.25 <= x <= 0.49999999999999"
 
 
 def test_long_sets_are_cut_only_on_request():
@@ -75,5 +70,5 @@ def test_control_characters_are_spelt_out():
 
 
 def test_bounds_in_words_name_the_round_number_that_a_threshold_stands_for():
-    assert bounds_in_words(Range(X, 0.49999999999999, 3.0), "over") == ["at least 0.5", "at most 3"]
+    assert bounds_in_words(Range(X, 0.49999999999999994, 3.0), "over") == ["at least 0.5", "at most 3"]
     assert bounds_in_words(Range(X, -1.0, math.nextafter(0.5, 0)), "over") == ["over -1", "below 0.5"]

@@ -121,8 +121,8 @@ def test_damaged_text_gives_a_valid_model_or_one_line():
         ("18 <= Age < 21", Range(Column("Age"), 17, 20)),
         ("Age = 30", Range(Column("Age"), 29, 30)),
         ("Age > 3*", Range(Column("Age"), 3, None, True)),
-        ("debt ratio >= 0.5", Range(Column("debt ratio"), 0.49999999999999)),
-        ("debt ratio < 0", Range(Column("debt ratio"), None, -1e-300)),
+        ("debt ratio >= 0.5", Range(Column("debt ratio"), 0.49999999999999994)),
+        ("debt ratio < 0", Range(Column("debt ratio"), None, -5e-324)),
         ("since < 2024-03-01", Range(Column("since"), None, date(2024, 2, 29))),
         ("Job == 'Fixed'", In("Job", ("fixed",))),
         ("Job = 0<=X<200 (or missing)", In("Job", ("0<=X<200",), False, True)),
@@ -138,7 +138,7 @@ def test_what_a_person_writes(text, test):
     assert (rules.tests, rules.answers) == ((test,), ("<=50K", None))
 
 
-@pytest.mark.parametrize("test", ["0.1 <= debt ratio < 0.5", "debt ratio < 0", "debt ratio >= 3"])
+@pytest.mark.parametrize("test", ["0.1 <= debt ratio < 0.5", "debt ratio < 0", "debt ratio >= 0.12345678901234"])
 def test_a_strict_inequality_is_written_as_it_was_read(test):
     line = f"if {test} then bad"
     assert line in rule_text(as_model(bound(line)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from rulegen.rules import flat
 from rulegen.rules.ast import Column, Condition, Formula, In, Missing
-from rulegen.rules.display.wording import value_words
+from rulegen.rules.display.wording import round_number_above, value_words
 from rulegen.rules.paths import Path, columns_of, term_of
 from rulegen.rules.privacy import FEW_CATEGORIES
 from rulegen.rules.rule_model import RuleModel
@@ -44,10 +44,15 @@ def _field(model: RuleModel, position: int) -> Field:
     if not len(cuts := cuts[np.isfinite(cuts)]):
         return Field(feature)
     low, high = (
-        value_words(EPOCH + timedelta(cut) if feature.kind == "date" else cut)
+        value_words(EPOCH + timedelta(cut) if feature.kind == "date" else _shown(cut))
         for cut in (float(cuts.min()), float(cuts.max()))
     )
     return Field(feature, hint=f"Rules cut at {low}" if low == high else f"Rules cut from {low} to {high}")
+
+
+def _shown(threshold: float) -> float:
+    above = round_number_above(threshold)
+    return threshold if above is None else above
 
 
 def rule_tests(model: RuleModel, rules: Iterable[Path]) -> list[list[dict[str, Any]]]:
