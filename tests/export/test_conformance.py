@@ -174,6 +174,15 @@ def test_large_trees_read_each_column_where_it_is_needed(request, place):
         assert_agreement(runner, cases)
 
 
+@pytest.mark.parametrize("place", ["portable@sqlite", "duckdb@duckdb", "mysql@mysql"])
+def test_large_trees_in_sql(request, place):
+    path = DATASETS / "penguins.csv"
+    models = *shapes.large_trees(), rulegen.fit(path, target="body_mass_g", algo="cart", prune="none").ast
+    with running(request, place) as (target, runner):
+        assert all(count_rules(model) > 40 for model in models)
+        assert_agreement(runner, [case_of(m, make_probes(m, 400).rows, target, runner) for m in models])
+
+
 @pytest.mark.parametrize("place", ["portable@sqlite", "sqlite@sqlite", "duckdb@duckdb"])
 def test_trees_that_nest_deeper_than_the_engine_allows(request, place):
     with running(request, place) as (target, runner):

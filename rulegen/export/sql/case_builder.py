@@ -14,7 +14,7 @@ from rulegen.export.inputs import FIRST_CODE, MISSING_CODE, UNSEEN_CODE, Input
 from rulegen.export.scoring import is_small
 from rulegen.export.sql.columns import ColumnReader, Reading
 from rulegen.export.sql.dialects import BREAK, Dialect
-from rulegen.export.sql.expression import Named
+from rulegen.export.sql.expression import Named, groups_of
 from rulegen.export.sql.outputs import OutputBuilder
 from rulegen.export.sql.padding import PaddingCheck
 from rulegen.export.targets import Target
@@ -74,6 +74,7 @@ class CaseBuilder(OutputBuilder):
         self._checker = next(filter(_decides, model.members), None)
         """The tree whose first WHEN is the padding check. Every output depends on it."""
         self._compact = is_compact(model)
+        self._large_tree = not (model.is_ensemble or model.rule_list or is_small(model))
 
     def read(self, prefix: str, kinds: Mapping[str, ColumnKind], plain: bool = False, strict: bool = True) -> None:
         """Sets the SQL that stands for each input: the column itself, or else a layer's column that has read it."""
@@ -135,17 +136,23 @@ class CaseBuilder(OutputBuilder):
         deepest = self.target.limit("nesting") - 1
         steps: list[str] = []
         guards: list[Clause] = []  # The tests of blocks that are too deep for a CASE of their own.
+        pair = self.patterns.get("pair")
+        arms: list[tuple[str, str]] = []  # The latest WHENs, as far back as no other step comes between.
         for _, depth, checks, negated, leaf in self._steps(Forks(tree)):
             indent = "  " * (depth - len(guards) + 1)
             tests = [*guards, self.writer.test(checks, negated)] if checks else guards
             if leaf is None and depth >= deepest:
                 guards = tests
             elif tests:
-                result = "CASE" if leaf is None else results[leaf]
-                steps.append(f"{indent}WHEN {self.writer.join('and', tests).text} THEN {result}")
+                arms.append((self.writer.join("and", tests).text, "CASE" if leaf is None else results[leaf]))
+                steps.append(f"{indent}WHEN {' THEN '.join(arms[-1])}")
                 guards = guards if checks else guards[:-1]
+            elif leaf is not None and pair and arms[1:] and arms[-2][1] == "CASE":  # A nested CASE of one WHEN.
+                arms[-2:] = [(arms[-2][0], pair.format(*arms[-1], results[leaf]))]
+                steps[-2:] = [f"{indent[2:]}WHEN {' THEN '.join(arms[-1])}"]
             elif leaf is not None:
                 steps += f"{indent}ELSE {results[leaf]}", f"{indent[2:]}END"
+                arms.clear()
         if tree is self._checker and (arm := self._padding.arm(results[0])):
             remark = [f"  -- {self.target['remarks']['padding']}"] * self.remarks
             opening = BREAK.join(["CASE", *remark, f"  {arm}", ""])
@@ -154,17 +161,25 @@ class CaseBuilder(OutputBuilder):
         return _one_line(["CASE", *steps]) if brief or self._compact else BREAK.join(["CASE", *steps])
 
     def _steps(self, forks: Forks) -> Iterator[Step]:
-        """Orders a tree's tests as printed or, in a compact query, so that few need IS NULL or a CASE of their own."""
+        """Orders a tree's tests as printed or, in a large model, so that few need IS NULL or a CASE of their own."""
 
         def length(fork: int, negated: bool) -> int:
             nests = (forks.no if negated else forks.yes)[fork] >= 0
             return len(self.writer.test(forks.checks(fork), negated).text) + _NESTING_COST * nests
 
-        if not self._compact:
-            return forks.steps()
-        return forks.steps(
-            lambda fork: length(fork, True) < length(fork, False), int(self.target.limit("nesting")) // 2
-        )
+        def negates(fork: int) -> bool:
+            return length(fork, True) < length(fork, False)
+
+        if self._compact:
+            return forks.steps(negates, int(self.target.limit("nesting")) // 2)
+        return forks.steps(negates) if self._large_tree else forks.steps()
+
+    def _looked_up_among_many(self, rule: str, results: Sequence[str], first: int) -> str:
+        """Indexes a list of the results, ten to a line, where the dialect has lists and the results are constants."""
+        if not self.patterns.get("nth") or self.model.members[0].leaves.formulas:
+            return super()._looked_up_among_many(rule, results, first)
+        rows = f",{BREAK}  ".join(map(", ".join, groups_of(list(results), 10)))
+        return str(self.patterns["nth"].format(values=f"{BREAK}  {rows}{BREAK}", place=rule))
 
     def choice(self, arms: Sequence[tuple[str, str]], otherwise: str) -> str:
         return _case("CASE", arms, otherwise)
@@ -192,5 +207,9 @@ def _one_line(steps: Sequence[str]) -> str:
 
 
 def _case(opening: str, arms: Sequence[tuple[str, str]], otherwise: str) -> str:
-    lines = [f"  WHEN {test.replace(BREAK, BREAK + '    ')} THEN {result}" for test, result in arms]
-    return BREAK.join([opening, *lines, f"  ELSE {otherwise}", "END"])
+    lines = [f"WHEN {_inset(test, 2)} THEN {result}" for test, result in arms]
+    return _inset(BREAK.join([opening, *lines, f"ELSE {otherwise}"]), 2) + f"{BREAK}END"
+
+
+def _inset(text: str, spaces: int) -> str:
+    return text.replace(BREAK, BREAK + " " * spaces)

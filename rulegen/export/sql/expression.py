@@ -81,17 +81,18 @@ class ExpressionBuilder(ABC):
     def _looked_up(self, rule: str, results: Sequence[str], first: int = 1) -> str:
         """Writes an expression that gives each rule's result, where the first result is that of rule `first`."""
         if len(results) > _FEW_RULES:
-            size = max(_FEW_RULES, math.ceil(len(results) / _FEW_RULES))
-            starts = range(0, len(results), size)
-            *parts, last = (self.term(self._looked_up(rule, results[at : at + size], first + at)) for at in starts)
-            return self.choice(
-                [(f"{rule} < {first + at}", part) for at, part in zip(starts[1:], parts, strict=True)], last
-            )
+            return self._looked_up_among_many(rule, results, first)
         rules: dict[str, list[int]] = {}
         for number, result in enumerate(results, first):
             rules.setdefault(result, []).append(number)
         arms = [(self.among(rule, ids), self.term(result)) for result, ids in rules.items() if result != results[-1]]
         return self.choice(arms, results[-1]) if arms else results[-1]
+
+    def _looked_up_among_many(self, rule: str, results: Sequence[str], first: int) -> str:
+        size = max(_FEW_RULES, math.ceil(len(results) / _FEW_RULES))
+        starts = range(0, len(results), size)
+        *parts, last = (self.term(self._looked_up(rule, results[at : at + size], first + at)) for at in starts)
+        return self.choice([(f"{rule} < {first + at}", part) for at, part in zip(starts[1:], parts, strict=True)], last)
 
     def _sum(self, parts: list[str], first: str = "{}") -> str:
         """Writes a sum in groups, since engines limit a chain. `first` widens each first term against overflow."""

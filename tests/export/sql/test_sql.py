@@ -14,7 +14,7 @@ from rulegen.export import export
 from rulegen.export.fingerprint import fingerprint
 from rulegen.export.sql.dialects import Dialect
 from rulegen.export.targets import dialect_names
-from rulegen.rules.ast import Decision, In
+from rulegen.rules.ast import Column, Decision, In, Range
 from rulegen.rules.schema import Feature
 from tests.commands import DATASETS
 from tests.export import shapes
@@ -83,7 +83,25 @@ def test_no_invisible_character_is_written(dialect):
 
 def test_a_large_ensemble_has_a_line_for_each_tree():
     model = replace(shapes.balanced(3), members=shapes.balanced(3).members * 20)
-    assert sum(line.count("WHEN") == 7 for line in export(model, "duckdb", proba=True).splitlines()) == 20
+    assert sum(line.count("WHEN") + line.count("THEN IF(") == 7 for line in export(model, "duckdb", proba=True).splitlines()) == 20
+
+
+def test_a_large_ensemble_nests_no_case_for_one_test():
+    forest = replace(shapes.balanced(2), members=shapes.balanced(2).members * 12)
+    assert export(forest, "duckdb").count("THEN IF(") == 12
+
+
+def test_a_large_tree_is_turned_so_that_no_test_needs_is_null():
+    def pair(at):
+        return Decision(((Range(Column("x"), high=at + 0.5, or_missing=True), shapes.vote(0)),), shapes.vote(1))
+
+    root = Decision(tuple((Range(Column("x"), high=at + 1.0), pair(at)) for at in range(25)), shapes.vote(0))
+    assert "IS NULL" not in export(shapes.model_of([shapes.X], [root]), "duckdb")
+
+
+def test_the_outputs_of_many_rules_are_a_list_in_duckdb_and_an_indented_case_elsewhere():
+    assert export(shapes.balanced(6), "duckdb", proba=True).count("][_rule]") == 3
+    assert "    WHEN _rule < 33 THEN CASE\n      WHEN _rule IN (" in export(shapes.balanced(6), "spark", proba=True)
 
 
 def test_a_misspelt_column_in_a_portable_expression_is_an_error():
