@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,15 @@ from rulegen.rules.interpret import Answer, Row
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import EPOCH, Feature, Unseen, read_cell, text_of
 from rulegen.runtime import Predictions, Predictor
+from rulegen.verify.rows import REMEMBERED, Rows, column_of, each_cell, zipped
 
 TOLERANCE = 1e-9
 """The relative tolerance for probabilities and regression values. Labels and rule ids must be equal."""
 
 _NEGLIGIBLE = 1e-13
 """The absolute tolerance, as a share of the largest leaf value, for sums that cancel and are added in another order."""
+
+_PLAIN_TYPES = frozenset({type(None), str, int, float, bool, date})
 
 
 class NotChecked(Exception):
@@ -69,11 +72,14 @@ class Reference:
     def encoded_answers(self, columns: Sequence[Array], rows: int) -> list[Answer]:
         found, classes = self._predictions(columns, rows), self.model.schema.classes
         values = [classes[at] for at in found.values.tolist()] if classes else found.values.tolist()
-        shares = [()] * rows if found.probabilities is None else list(map(tuple, found.probabilities.tolist()))
-        return list(map(Answer, values, shares, [None] * rows if found.rules is None else found.rules.tolist()))
+        shares = zipped(() if found.probabilities is None else found.probabilities.T.tolist(), rows)
+        shared = lru_cache(REMEMBERED)(Answer)  # The rows of one rule have one answer.
+        return list(map(shared, values, shares, [None] * rows if found.rules is None else found.rules.tolist()))
 
     def agrees(self, expected: Answer, got: Answer) -> bool:
         """Whether an export's answer matches the model's. Probabilities and the rule id count only if it has them."""
+        if got == expected:
+            return True
         if got.rule is not None and got.rule != expected.rule:
             return False
         shares = expected.probabilities if got.probabilities else ()
@@ -89,7 +95,7 @@ class Reference:
 
     def _columns(self, rows: Sequence[Row]) -> list[Array]:
         features, used = self.model.schema.features, set(self.model.used)
-        return [_encoded(feature, rows if at in used else ()) for at, feature in enumerate(features)]
+        return [_encoded(f, column_of(rows, f.name) if at in used else ()) for at, f in enumerate(features)]
 
     def _predictions(self, columns: Sequence[Array], rows: int) -> Predictions:
         return self._predictor.predict(columns, rows, proba=bool(self.model.schema.classes))
@@ -113,16 +119,24 @@ def answer_of(model: RuleModel, outputs: Sequence[Any]) -> Answer:
 
 def plain_cell(feature: Feature, cell: Any) -> Any:
     """Converts a cell to None, text, a number, a boolean or a date, without changing what the model reads."""
-    if cell is None or type(cell) in (str, int, float, bool, date):
+    if type(cell) in _PLAIN_TYPES:
         return cell
     value = read_cell(feature, cell)
     return text_of(cell) if isinstance(value, Unseen) else value
 
 
-def _encoded(feature: Feature, rows: Sequence[Row]) -> Array:
-    read_text = cache(partial(read_cell, feature))  # Texts repeat, and are the slowest cells to read.
-    cells = (row.get(feature.name) for row in rows)
-    values = [read_text(cell) if type(cell) is str else read_cell(feature, cell) for cell in cells]
+def plain_columns(model: RuleModel, rows: Sequence[Row]) -> Rows:
+    """Converts each used cell by `plain_cell`. A column that is plain already is shared, not copied."""
+
+    def plain(feature: Feature) -> Sequence[Any]:
+        cells = column_of(rows, feature.name)
+        return cells if _PLAIN_TYPES.issuperset(map(type, cells)) else [plain_cell(feature, cell) for cell in cells]
+
+    return Rows({feature.name: plain(feature) for feature in model.used_features}, len(rows))
+
+
+def _encoded(feature: Feature, cells: Sequence[Any]) -> Array:
+    values = each_cell(partial(read_cell, feature), cells)
     if feature.kind != "category":
         return np.array([(value - EPOCH).days if isinstance(value, date) else value for value in values], float)
     codes: dict[object, int] = {None: -1, **{value: code for code, value in enumerate(feature.values)}}

@@ -23,6 +23,7 @@ from rulegen.verify.choice import chosen_targets
 from rulegen.verify.findings import Difference, Report, Result
 from rulegen.verify.probes import Probes, has_infinity, make_probes
 from rulegen.verify.programs import Program
+from rulegen.verify.rows import Numbered, column_of, joined, taken
 from rulegen.verify.runners import Runner, comparable, runner_for
 from rulegen.verify.sheets import MOST_CHARACTERS, Spreadsheet
 from rulegen.verify.sql_runners import as_in_training
@@ -120,18 +121,16 @@ class _Session:
             made = [as_in_training(model, row) for row in self.probes.rows] if is_plain_form(codes[0]) else None
             made = made or [row for row in self.probes.rows if not (finite and has_infinity(row))]
             clear = [comparable(model, runner, part) for part in (self.user.rows, made)]
-            if not (count := sum(map(len, clear))):
+            if not (count := sum(len(part.rows) for part in clear)):
                 raise NotChecked("every row lies within rounding of an oblique boundary")
             result.left_out = len(self.user.rows) + len(made) - count
             if isinstance(runner, Spreadsheet):
                 result.stride = 1 + count * len(codes[0]) // MOST_CHARACTERS
-            rows, probes = (dict(list(part.items())[:: result.stride]) for part in clear)
-            odd = {} if is_plain_form(codes[0]) else self._odd_probes(runner)
-            result.rows, result.probes = len(rows), len(probes) + len(odd)
+            rows, probes = (part.every(result.stride) for part in clear)
+            odd = Numbered([], []) if is_plain_form(codes[0]) else self._odd_probes(runner)
+            result.rows, result.probes = len(rows.rows), len(probes.rows) + len(odd.rows)
             for code in codes:
-                on_rows, on_probes, on_odd = self._run(
-                    runner, code, [*rows.values()], [*probes.values()], [*odd.values()]
-                )
+                on_rows, on_probes, on_odd = self._run(runner, code, rows.rows, probes.rows, odd.rows)
                 self._compare_rows(rows, on_rows, result)
                 result.compare(self.judge, "probe", probes, on_probes)
                 self._compare_odd(odd, on_odd, result)
@@ -139,44 +138,51 @@ class _Session:
                     return
 
     def _run(
-        self, runner: Runner, code: str, rows: list[Row], probes: list[Row], odd: list[Row]
+        self, runner: Runner, code: str, rows: Sequence[Row], probes: Sequence[Row], odd: Sequence[Row]
     ) -> list[Sequence[Answer | Stop]]:
         """Returns the export's outcomes on the user's rows, on the probes and on the odd probes."""
         case = Case(self.judge.model, code, probes, rename=self.rename)
         if isinstance(runner, Program):  # It is built only once.
             keys = [(len(rows), self.user.misnamed(self.rename)), (len(probes) + len(odd), {})]
-            found = attempts(runner, replace(case, rows=[*rows, *probes, *odd], keys=keys))
+            every = joined([rows, probes, odd], (feature.name for feature in case.model.used_features))
+            found = attempts(runner, replace(case, rows=every, keys=keys))
             return [found[: len(rows)], found[len(rows) : len(rows) + len(probes)], found[len(rows) + len(probes) :]]
         # A column of SQL has one type, and a file's text is not the probes' type.
         on_probes = runner.run([case])[0] if probes else []
         return [attempts(runner, replace(case, rows=rows)), on_probes, attempts(runner, replace(case, rows=odd))]
 
-    def _odd_probes(self, runner: Runner) -> dict[int, Row]:
-        """Returns the odd probes that the target's types can hold, by their positions among all the odd ones."""
+    def _odd_probes(self, runner: Runner) -> Numbered:
+        """Returns the odd probes that the target's types can hold."""
         model, raw = self.judge.model, [row for row, _ in self.probes.odd]
-        pairs = list(zip(raw, runner.adapt(model, raw), strict=True))
-        return {at: pairs[at][1] for at, misfit in enumerate(misfits(model, pairs)) if not misfit}
+        adapted = runner.adapt(model, raw)
+        held = sorted(set(range(len(raw))) - set(misfits(model, raw, adapted)))
+        return Numbered(held, taken(adapted, held))
 
-    def _compare_odd(self, odd: Mapping[int, Row], outcomes: Sequence[Answer | Stop], result: Result) -> None:
-        meant = self.judge.answers([self.probes.odd[at][1] for at in odd])
-        for (at, row), expected, got in zip(odd.items(), meant, outcomes, strict=True):
+    def _compare_odd(self, odd: Numbered, outcomes: Sequence[Answer | Stop], result: Result) -> None:
+        meant = self.judge.answers([self.probes.odd[at][1] for at in odd.positions])
+        for at, row, expected, got in zip(*odd, meant, outcomes, strict=True):
             if isinstance(got, Answer) and not self.judge.agrees(expected, got):
                 result.add_difference(Difference(f"probe {len(self.probes.rows) + at + 1:,}", row, expected, got))
 
-    def _compare_rows(self, rows: Mapping[int, Row], outcomes: Sequence[Answer | Stop], result: Result) -> None:
-        """Compares the outcomes with `predict`'s answers. `rows` are the user's, in the target's types."""
-        judge, pairs = self.judge, [(self.user.rows[number - 1], row) for number, row in rows.items()]
-        as_given, as_typed = (judge.answers([pair[side] for pair in pairs]) for side in (0, 1))
-        result.altered = 0
-        for at, (number, misfit) in enumerate(zip(rows, misfits(judge.model, pairs), strict=True)):
-            expected, got = self.user.answers[number - 1], misfit or outcomes[at]
+    def _compare_rows(self, typed: Numbered, outcomes: Sequence[Answer | Stop], result: Result) -> None:
+        """Compares the outcomes with `predict`'s answers. `typed` are the user's rows, in the target's types."""
+        judge, raw = self.judge, taken(self.user.rows, typed.positions)
+        stops, altered = misfits(judge.model, raw, typed.rows), self._altered(raw, typed.rows)
+        result.altered = len(altered.keys() - stops.keys())
+        for at, (position, outcome) in enumerate(zip(typed.positions, outcomes, strict=True)):
+            expected, got = altered.get(at) or self.user.answers[position], stops.get(at, outcome)
             if isinstance(got, Stop):
-                result.add_stop(Difference(f"row {number:,}", pairs[at][0], expected, got))
-                continue
-            if not judge.agrees(as_given[at], as_typed[at]):  # A spreadsheet has rounded a number across a threshold.
-                expected, result.altered = as_typed[at], result.altered + 1
-            if not judge.agrees(expected, got):
-                result.add_difference(Difference(f"row {number:,}", pairs[at][0], expected, got))
+                result.add_stop(Difference(f"row {position + 1:,}", raw[at], expected, got))
+            elif not judge.agrees(expected, got):
+                result.add_difference(Difference(f"row {position + 1:,}", raw[at], expected, got))
+
+    def _altered(self, raw: Sequence[Row], typed: Sequence[Row]) -> dict[int, Answer]:
+        """Finds the rows whose answer the target's types change, as when a spreadsheet rounds across a threshold."""
+        names = (feature.name for feature in self.judge.model.used_features)
+        if all(column_of(raw, name) is column_of(typed, name) for name in names):
+            return {}
+        pairs = enumerate(zip(self.judge.answers(raw), self.judge.answers(typed), strict=True))
+        return {at: as_typed for at, (as_given, as_typed) in pairs if not self.judge.agrees(as_given, as_typed)}
 
 
 def _other_origin(model: RuleModel, code: str) -> list[str]:

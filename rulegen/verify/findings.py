@@ -1,12 +1,13 @@
 """The results of verifying exports: a verdict for each target, and the rows on which it differs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from rulegen.rules.interpret import Answer, Row
 from rulegen.verify.answers import Reference, Stop
 from rulegen.verify.probes import Probes
+from rulegen.verify.rows import Numbered
 
 _DIFFERENCES_KEPT = 3
 
@@ -44,11 +45,11 @@ class Result:
     stops: list[Difference] = field(default_factory=list)
     """`stopped` counts the user's rows on which the export gave an error, and `stops` holds the first few."""
 
-    def compare(self, judge: Reference, noun: str, rows: Mapping[int, Row], answers: Sequence[Answer | Stop]) -> None:
+    def compare(self, judge: Reference, noun: str, rows: Numbered, answers: Sequence[Answer | Stop]) -> None:
         """Records each answer that is not the model's, labelled with `noun` and its row's number."""
-        for (number, row), expected, got in zip(rows.items(), judge.answers(list(rows.values())), answers, strict=True):
+        for at, row, expected, got in zip(*rows, judge.answers(rows.rows), answers, strict=True):
             if isinstance(got, Stop) or not judge.agrees(expected, got):
-                self.add_difference(Difference(f"{noun} {number:,}", row, expected, got))
+                self.add_difference(Difference(f"{noun} {at + 1:,}", row, expected, got))
 
     def add_difference(self, difference: Difference) -> None:
         self.status, self.differing = "differs", self.differing + 1

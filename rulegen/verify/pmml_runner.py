@@ -13,7 +13,7 @@ from rulegen.export.pmml import needs_a_field
 from rulegen.rules.interpret import Answer, Row
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import is_null, text_of
-from rulegen.verify.answers import Case, NotChecked, answer_of, plain_cell
+from rulegen.verify.answers import Case, NotChecked, answer_of, plain_columns
 
 
 @contextmanager
@@ -35,9 +35,9 @@ def pmml_engine() -> Iterator["Pmml"]:
 class Pmml:
     """Loads each document in the running engine and scores rows with it."""
 
-    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
+    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> Sequence[Row]:
         """Makes the cells plain. A row of nothing but nulls becomes empty texts if the document asks for that."""
-        plain: list[Row] = [{f.name: plain_cell(f, row.get(f.name)) for f in model.used_features} for row in rows]
+        plain = plain_columns(model, rows)
         if not needs_a_field(model):
             return plain
         return [dict.fromkeys(row, "") if all(map(is_null, row.values())) else row for row in plain]

@@ -6,6 +6,7 @@ Where the export stops on a row, the line is `!` and the error's message as such
 """
 
 import json
+import math
 import re
 import shutil
 import struct
@@ -14,8 +15,10 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from datetime import date
+from functools import lru_cache, partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from rulegen.errors import RulegenError
 from rulegen.export.inputs import Input, inputs_of
@@ -25,7 +28,11 @@ from rulegen.export.targets import Target
 from rulegen.rules.interpret import Answer, Row
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import ISO_DATE, Feature, Unseen, read_cell, text_of
-from rulegen.verify.answers import Case, NotChecked, Stop, plain_cell
+from rulegen.verify.answers import Case, NotChecked, Stop, plain_columns
+from rulegen.verify.rows import REMEMBERED, Rows, column_of, each_cell, zipped
+
+_CELLS = "cells.txt"
+_CELLS_AT_ONCE = 100_000
 
 
 class Program:
@@ -39,13 +46,15 @@ class Program:
             if command and "{" not in command[0] and not shutil.which(command[0]):
                 raise NotChecked(f"{command[0]} is not installed")
 
-    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
+    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> Rows:
         """Converts the rows' cells to the types that the language takes."""
-        inputs = inputs_of(model, self.target, {}).values()
-        if self.target["cells"] == "typed":
-            texts = self.target["text_types"]
-            return [{c.feature.name: _typed_cell(c, row.get(c.feature.name), texts) for c in inputs} for row in rows]
-        return [{c.feature.name: plain_cell(c.feature, row.get(c.feature.name)) for c in inputs} for row in rows]
+        if self.target["cells"] != "typed":
+            return plain_columns(model, rows)
+        columns = {}
+        for column in inputs_of(model, self.target, {}).values():
+            typed, name = partial(_typed_cell, column, self.target["text_types"]), column.feature.name
+            columns[name] = list(each_cell(typed, column_of(rows, name)))
+        return Rows(columns, len(rows))
 
     def run(self, cases: Sequence[Case]) -> list[list[Answer]]:
         """Returns each case's answers, and raises if an export stops on some row."""
@@ -57,33 +66,42 @@ class Program:
     def attempts(self, cases: Sequence[Case]) -> list[list[Answer | Stop]]:
         """Returns each row's outcome. The cases are built and run as one program, so their names must differ."""
         with tempfile.TemporaryDirectory(prefix="rulegen-") as folder:
-            cells = self.build(cases, Path(folder))
-            lines = self._call(self.settings["run"], Path(folder), cells=cells).stdout.decode().splitlines()
-        answers = iter([_answer(line) for line in lines if line])
+            self._build(cases, Path(folder))
+            with open(Path(folder, _CELLS), "rb") as cells:
+                printed = self._call(self.settings["run"], Path(folder), cells=cells).stdout
+        answers = map(lru_cache(REMEMBERED)(_answer), filter(None, printed.decode().splitlines()))
         results = [[answer for _, answer in zip(case.rows, answers, strict=False)] for case in cases]
         if list(map(len, results)) != [len(case.rows) for case in cases] or next(answers, None):
             raise RulegenError("It did not give one answer for each row.")
         return results
 
-    def build(self, cases: Sequence[Case], folder: Path) -> bytes:
-        """Writes and builds the exports and their driver in the folder, and returns the driver's standard input."""
-        files, described, cells = dict(self.settings.get("files", {})), [], []
-        sources = []
+    def _build(self, cases: Sequence[Case], folder: Path) -> None:
+        """Writes and builds the exports and their driver in the folder, with a file for its standard input."""
+        files, described, sources, longest = dict(self.settings.get("files", {})), [], [], 0
         for number, case in enumerate(cases, 1):
             name, module = case.name or self.name_in(case.code), f"case{number}"
             inputs = list(inputs_of(case.model, self.target.named(name), case.rename or {}).values())
-            cells += [self._cell_token(row[column.feature.name]) for row in case.rows for column in inputs]
+            longest = max(longest, self._write_cells(case.rows, inputs, folder / _CELLS))
             sources.append(self.settings["source"].format(name=name, module=module))
             files[sources[-1]] = case.code
             described.append({"name": name, "module": module, "inputs": inputs, **self._described(case, inputs)})
-        context = {"cases": described, "longest_cell": max(map(len, cells), default=0)}
+        context = {"cases": described, "longest_cell": longest}
         files[self.settings["driver"]] = self.target.render(self.settings["driver"] + ".j2", context)
         for path, text in files.items():
             (folder / path).parent.mkdir(exist_ok=True)
             (folder / path).write_bytes(text.encode())
         if "build" in self.settings:
             self.warnings = self._call(self.settings["build"], folder, sources).stderr.decode(errors="replace")
-        return "".join(f"{cell}\n" for cell in cells).encode()
+
+    def _write_cells(self, rows: Sequence[Row], inputs: Sequence[Input], path: Path) -> int:
+        """Adds the rows to the file, a cell to a line, and returns the length of the longest line."""
+        columns = (each_cell(self._cell_token, column_of(rows, column.feature.name)) for column in inputs)
+        tokens, longest = chain.from_iterable(zipped(columns, len(rows))), 0
+        with open(path, "ab") as file:
+            while batch := list(islice(tokens, _CELLS_AT_ONCE)):
+                file.write("\n".join([*batch, ""]).encode())
+                longest = max(longest, *map(len, batch))
+        return longest
 
     def name_in(self, code: str) -> str:
         return self._found("name_pattern", code) or str(self.target["name"])
@@ -108,11 +126,11 @@ class Program:
         return found[1] if found else None
 
     def _call(
-        self, command: list[str], folder: Path, sources: Sequence[str] = (), cells: bytes = b""
+        self, command: list[str], folder: Path, sources: Sequence[str] = (), cells: IO[bytes] | int = subprocess.DEVNULL
     ) -> subprocess.CompletedProcess[bytes]:
         known = {"python": sys.executable, "folder": folder}
         words = [word for part in command for word in (sources if part == "{sources}" else [part.format(**known)])]
-        done = subprocess.run(words, cwd=folder, input=cells, capture_output=True, check=False)
+        done = subprocess.run(words, cwd=folder, stdin=cells, capture_output=True, check=False)
         if done.returncode:
             message = (done.stderr or done.stdout).decode(errors="replace").replace(f"{folder}/", "").strip()
             lines = (message or "no message").splitlines()
@@ -121,7 +139,7 @@ class Program:
         return done
 
 
-def _typed_cell(column: Input, cell: Any, text_types: Sequence[str]) -> Any:
+def _typed_cell(column: Input, text_types: Sequence[str], cell: Any) -> Any:
     """Converts a cell to its field's type. One that does not fit, such as "maybe" for a boolean, becomes missing."""
     value = read_cell(column.feature, cell)
     if isinstance(cell, str) and column.type in text_types:
@@ -146,6 +164,8 @@ def _unseen_value(column: Input, text: str) -> int | date | None:
 def _token(cell: Any) -> str:
     if isinstance(cell, str):
         return "x" + cell.encode("utf-8", "surrogatepass").hex()
+    if type(cell) is float and math.isfinite(cell):  # As JSON has it, in a fifth of the time.
+        return repr(cell)
     return "-" if cell is None else f"d{cell}" if isinstance(cell, date) else json.dumps(cell)
 
 

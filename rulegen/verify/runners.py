@@ -11,12 +11,13 @@ from rulegen.rules.rule_model import RuleModel
 from rulegen.verify.answers import Case, NotChecked
 from rulegen.verify.pmml_runner import pmml_engine
 from rulegen.verify.programs import Program
+from rulegen.verify.rows import Numbered, taken
 from rulegen.verify.sheets import Spreadsheet, clear_of_boundaries
 from rulegen.verify.sql_runners import Embedded, Server, Spark, spark_session
 
 
 class Runner(Protocol):
-    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
+    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> Sequence[Row]:
         """Converts the rows to the form that the export takes, in which the model is given them too."""
 
     def run(self, cases: Sequence[Case]) -> list[list[Answer]]: ...
@@ -42,7 +43,8 @@ def runner_for(target: Target, engine: str = "", database: Database | None = Non
         raise NotChecked("give a server with --db" if engine else "rulegen cannot run this dialect")
 
 
-def comparable(model: RuleModel, runner: Runner, rows: Sequence[Row]) -> dict[int, Row]:
-    """Adapts the rows to the runner and numbers them from 1, dropping any that it is too imprecise to decide."""
-    numbered = dict(enumerate(runner.adapt(model, rows), 1))
-    return clear_of_boundaries(model, numbered) if isinstance(runner, Spreadsheet) else numbered
+def comparable(model: RuleModel, runner: Runner, rows: Sequence[Row]) -> Numbered:
+    """Adapts the rows to the runner, dropping any that it is too imprecise to decide."""
+    adapted = runner.adapt(model, rows)
+    positions = clear_of_boundaries(model, adapted) if isinstance(runner, Spreadsheet) else range(len(rows))
+    return Numbered(positions, taken(adapted, positions))

@@ -68,8 +68,8 @@ class Spreadsheet:
             return openpyxl.load_workbook(folder / "done/rows.xlsx", data_only=True)
 
 
-def clear_of_boundaries(model: RuleModel, rows: dict[int, Row]) -> dict[int, Row]:
-    """Leaves out the rows within rounding of an oblique boundary, which a spreadsheet may put on either side."""
+def clear_of_boundaries(model: RuleModel, rows: Sequence[Row]) -> Sequence[int]:
+    """Returns the positions of all rows but those within rounding of an oblique boundary, which may go either way."""
     boundaries = [
         (tests.terms[tests.column[at]], float(end))
         for tests in (tree.conditions for tree in model.members)
@@ -84,7 +84,7 @@ def clear_of_boundaries(model: RuleModel, rows: dict[int, Row]) -> dict[int, Row
             total is not None and math.isclose(total, end, rel_tol=1e-13, abs_tol=1e-13) for total, end in sums
         )
 
-    return {number: row for number, row in rows.items() if is_clear(row)} if boundaries else rows
+    return [at for at, row in enumerate(rows) if is_clear(row)] if boundaries else range(len(rows))
 
 
 def _fill(sheet: Any, table: str, case: Case) -> slice:

@@ -8,9 +8,10 @@ import shutil
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from itertools import islice
 from typing import Any
 
 from rulegen.database import Database
@@ -20,7 +21,8 @@ from rulegen.export.sql.dialects import Dialect
 from rulegen.rules.interpret import Answer, Row
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import Feature, Unseen, read_cell, text_of
-from rulegen.verify.answers import Case, NotChecked, Reference, answer_of, plain_cell
+from rulegen.verify.answers import Case, NotChecked, Reference, answer_of, plain_columns
+from rulegen.verify.rows import Rows, column_of
 from rulegen.verify.statements import header_says, is_plain_form, statement_over
 
 _NUMBER = "rulegen_row"
@@ -34,7 +36,7 @@ _TYPES: dict[str, dict[type, str]] = {
 _USUAL_TYPES = {"number": float, "integer": int, "boolean": bool, "date": date, "day": date, "text": str}
 _CELLS_PER_STATEMENT = 100_000
 
-Columns = dict[str, tuple[type, list[Any]]]
+Columns = dict[str, tuple[type, Sequence[Any]]]
 
 
 class Engine(ABC):
@@ -47,10 +49,10 @@ class Engine(ABC):
     def query(self, columns: Columns, statement: Callable[[str], str]) -> Iterator[Sequence[Any]]:
         """Yields the result rows of `statement(source)`, where `source` is SQL for a table of these columns."""
 
-    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> list[Row]:
+    def adapt(self, model: RuleModel, rows: Sequence[Row]) -> Rows:
         """Gives each column of the rows one SQL type. A column whose cells differ in type becomes text."""
-        columns = {feature.name: self._uniform(feature, rows) for feature in model.used_features}
-        return [{name: cells[at] for name, cells in columns.items()} for at in range(len(rows))]
+        plain = plain_columns(model, rows).columns
+        return Rows({used.name: self._uniform(used, plain[used.name]) for used in model.used_features}, len(rows))
 
     def run(self, cases: Sequence[Case]) -> list[list[Answer]]:
         return [self._run(case) for case in cases]
@@ -60,21 +62,25 @@ class Engine(ABC):
             raise NotChecked("it was written for one table's types, so only --db with --table can check it")
         columns: Columns = {_NUMBER: (int, list(range(len(case.rows))))}
         for feature in case.model.used_features:
-            cells = [row[feature.name] for row in case.rows]
+            cells = column_of(case.rows, feature.name)
             cells = [_typed(feature, cell) for cell in cells] if is_plain_form(case.code) else cells
             usual = _USUAL_TYPES[value_type(feature)]
             columns[case.column(feature)] = next((type(cell) for cell in cells if cell is not None), usual), cells
-        found = sorted(self.query(columns, lambda source: statement_over(case.code, source)), key=lambda row: row[0])
-        if [row[0] for row in found] != columns[_NUMBER][1]:
+        numbers, outputs, width = [], {}, len(columns)
+        for row in self.query(columns, lambda source: statement_over(case.code, source)):
+            numbers.append(row[0])
+            outputs[row[0]] = row[width:]
+        if sorted(numbers) != columns[_NUMBER][1]:
             raise RulegenError("It did not give one row for each row of the table.")
-        return answers_of(case.model, case.code, case.rows, [row[len(columns) :] for row in found])
+        return answers_of(case.model, case.code, case.rows, map(outputs.pop, range(len(numbers))))
 
-    def _uniform(self, feature: Feature, rows: Sequence[Row]) -> list[Any]:
-        cells = [plain_cell(feature, row.get(feature.name)) for row in rows]
-        kinds = {type(cell) for cell in cells if cell is not None}
+    def _uniform(self, feature: Feature, cells: Sequence[Any]) -> Sequence[Any]:
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds == {float} and self.name != "mysql":
+            return cells
         if kinds <= {int, float} and (float in kinds or feature.kind == "number"):
             return [None if cell is None else self._double(float(cell)) for cell in cells]
-        if len(kinds) > 1 or any(isinstance(cell, int) and abs(cell) >= 2**63 for cell in cells):
+        if len(kinds) > 1 or (int in kinds and any(abs(cell or 0) >= 2**63 for cell in cells)):
             return [None if cell is None or cell != cell else text_of(cell) for cell in cells]
         return cells
 
@@ -106,9 +112,8 @@ class Embedded(_DatabaseEngine):
                     f"DROP TABLE IF EXISTS rulegen_rows; CREATE TABLE rulegen_rows ({', '.join(types)})"
                 )
                 insert = f"INSERT INTO rulegen_rows VALUES ({', '.join('?' * len(columns))})"
-                connection.executemany(
-                    insert, zip(*(map(_day_as_text, cells) for _, cells in columns.values()), strict=True)
-                )
+                stored = (map(_day_as_text, cells) if kind is date else cells for kind, cells in columns.values())
+                connection.executemany(insert, zip(*stored, strict=True))
         for batch in self.database.batches(statement("rulegen_rows")):
             yield from batch
 
@@ -117,11 +122,11 @@ class Server(_DatabaseEngine):
     """Runs SQL on PostgreSQL or MySQL. The rows travel inside the statement as JSON, so read access is enough."""
 
     def query(self, columns: Columns, statement: Callable[[str], str]) -> Iterator[Sequence[Any]]:
-        rows = [list(map(_as_json, row)) for row in zip(*(cells for _, cells in columns.values()), strict=True)]
+        rows = zip(*(map(_as_json, cells) for _, cells in columns.values()), strict=True)
         named = [(self.dialect.identifier(name), _TYPES[self.name][kind]) for name, (kind, _) in columns.items()]
         size = max(_CELLS_PER_STATEMENT // len(columns), 1)
-        for start in range(0, len(rows), size):
-            document = self.dialect.literal(json.dumps(rows[start : start + size], ensure_ascii=False))
+        while part := list(islice(rows, size)):
+            document = self.dialect.literal(json.dumps(part, ensure_ascii=False))
             if self.name == "postgres":
                 cells = ", ".join(f"(cells ->> {at})::{kind} AS {name}" for at, (name, kind) in enumerate(named))
                 source = f"(SELECT {cells} FROM jsonb_array_elements({document}) AS cells OFFSET 0)"
@@ -179,7 +184,7 @@ def spark_session() -> Iterator[Any]:
             session.stop()
 
 
-def answers_of(model: RuleModel, code: str, rows: Sequence[Row], outputs: Sequence[Sequence[Any]]) -> list[Answer]:
+def answers_of(model: RuleModel, code: str, rows: Sequence[Row], outputs: Iterable[Sequence[Any]]) -> list[Answer]:
     """Builds an Answer from each row's added columns. An expression for the rule's id has no prediction to compare."""
     if header_says(code, "Gives the id of the rule"):
         expected = Reference(model).answers(rows)

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rulegen.errors import RulegenError
@@ -14,6 +15,7 @@ from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell
 from rulegen.verify.answers import Case, Stop
 from rulegen.verify.programs import Program
+from rulegen.verify.rows import column_of, each_cell, taken
 from rulegen.verify.runners import Runner
 
 _SEARCH_SECONDS = 30
@@ -28,11 +30,11 @@ def attempts(runner: Runner, case: Case) -> list[Answer | Stop]:
     if isinstance(runner, Program):
         return runner.attempts([case])[0]
     deadline, outcomes = time.monotonic() + _SEARCH_SECONDS, dict[int, Answer | Stop]()
-    parts = [list(range(len(case.rows)))] if case.rows else []
+    parts: list[Sequence[int]] = [range(len(case.rows))] if case.rows else []
     while parts:
         part = parts.pop()
         try:
-            (answers,) = runner.run([replace(case, rows=[case.rows[at] for at in part])])
+            (answers,) = runner.run([replace(case, rows=taken(case.rows, part))])
             outcomes.update(zip(part, (unless_error(case.model, answer) for answer in answers), strict=True))
         except RulegenError as error:
             if time.monotonic() > deadline:
@@ -66,27 +68,30 @@ def plainness(model: RuleModel) -> Callable[[Feature, Any], bool]:
     return is_plain
 
 
-def misfits(model: RuleModel, rows: Sequence[tuple[Row, Row]]) -> list[Stop | None]:
-    """For each raw row and its form in a target's types, says which cell, if any, its type could not hold."""
-    is_plain, features = plainness(model), model.used_features
+def misfits(model: RuleModel, raw: Sequence[Row], adapted: Sequence[Row]) -> dict[int, Stop]:
+    """Maps the position of each raw row with a cell that the target's type could not hold to the reason."""
+    is_plain, found = plainness(model), dict[int, Stop]()
+    for feature in reversed(model.used_features):
+        cells, typed = column_of(raw, feature.name), column_of(adapted, feature.name)
+        stop = Stop(f"Its type for {feature.name} cannot hold that cell.")
+        for at, (cell, held) in enumerate(zip(cells, typed, strict=True)) if cells is not typed else ():
+            if not isinstance(held, str) and not (
+                is_plain(feature, cell) and (held is not None or read_cell(feature, cell) is None)
+            ):
+                found[at] = stop
+    return found
 
-    def fits(feature: Feature, cell: Any, typed: Any) -> bool:
-        if isinstance(typed, str):
-            return True
-        return is_plain(feature, cell) and (typed is not None or read_cell(feature, cell) is None)
 
-    names = (next((f.name for f in features if not fits(f, raw.get(f.name), row[f.name])), None) for raw, row in rows)
-    return [None if name is None else Stop(f"Its type for {name} cannot hold that cell.") for name in names]
-
-
-def _split(case: Case, part: list[int]) -> list[list[int]]:
+def _split(case: Case, part: Sequence[int]) -> list[Sequence[int]]:
     """Splits rows that stop a query: each suspect on its own and the others together, or else in halves."""
-    is_plain, features = plainness(case.model), case.model.used_features
-    suspects = {at for at in part if not all(is_plain(f, case.rows[at][f.name]) for f in features)}
+    is_plain, rows, suspects = plainness(case.model), taken(case.rows, part), set[int]()
+    for feature in case.model.used_features:
+        plain = each_cell(partial(is_plain, feature), column_of(rows, feature.name))
+        suspects.update(at for at, is_clear in zip(part, plain, strict=True) if not is_clear)
     if not suspects:
         return [part[len(part) // 2 :], part[: len(part) // 2]]
     others = [at for at in part if at not in suspects]
-    return [[at] for at in sorted(suspects, reverse=True)] + [others] * bool(others)
+    return [*([at] for at in sorted(suspects, reverse=True)), *[others] * bool(others)]
 
 
 def unless_error(model: RuleModel, answer: Answer) -> Answer | Stop:

@@ -10,6 +10,7 @@ from rulegen.export.literals import Names
 from rulegen.export.sql.dialects import Dialect
 from rulegen.verify.answers import NotChecked, Reference
 from rulegen.verify.findings import Result
+from rulegen.verify.rows import Numbered
 from rulegen.verify.sql_runners import answers_of, run_query
 from rulegen.verify.statements import is_expression, statement_over
 
@@ -36,7 +37,7 @@ class TableCheck:
             for batch in run_query(self._database, statement_over(code, source)):
                 rows = [{name: self._cell(name, cells[at]) for name, at in places.items()} for cells in batch]
                 answers = answers_of(self._judge.model, code, rows, [cells[width:] for cells in batch])
-                result.compare(self._judge, "row", dict(enumerate(rows, result.rows + 1)), answers)
+                result.compare(self._judge, "row", Numbered(range(result.rows, result.rows + len(rows)), rows), answers)
                 result.rows += len(rows)
             if result.differing:
                 return

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from rulegen.data import Table, encode
-from rulegen.data.cells import cells_of
+from rulegen.data.cells import Column, cells_of, is_arrow_text, levels_of
 from rulegen.rules.interpret import Answer, Row
 from rulegen.verify.answers import Reference
+from rulegen.verify.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class UserRows:
         model = judge.model
         answers = judge.encoded_answers(encode(data, model.schema, model.used).columns, len(data))
         names = {feature.name: data.find(feature.name) or feature.name for feature in model.used_features}
-        columns = {name: cells_of(data.column(source)) for name, source in names.items()}
-        return cls([{name: cells[at] for name, cells in columns.items()} for at in range(len(data))], answers, names)
+        columns = {name: _cells(data.column(source)) for name, source in names.items()}
+        return cls(Rows(columns, len(data)), answers, names)
 
     def misnamed(self, rename: Mapping[str, str]) -> dict[str, str]:
         """Returns the part of `names` in which the table's name is neither the model's nor a --rename."""
@@ -37,3 +39,8 @@ class UserRows:
         for name, source in self.misnamed(rename).items():
             wanted = rename.get(name, name)
             yield f"The file's column {source!r} is {wanted!r} to an export. Rename it, or export with --rename."
+
+
+def _cells(column: Column) -> list[Any]:
+    """Returns a column's cells as Python objects, with one object for all the cells of the same text."""
+    return cells_of(levels_of(column) if is_arrow_text(column) else column)

@@ -60,7 +60,7 @@ def case_of(model, rows, target, runner, number=0, **options):
     rename = usable_names(model, target)
     name = f"model{number}" if target["lowering"] == "imperative" else None
     code = full_export(model, target, rename=rename, **{"name": name, **options})
-    return Case(model, code, list(comparable(model, runner, rows).values()), rename=rename)
+    return Case(model, code, list(comparable(model, runner, rows).rows), rename=rename)
 
 
 def outcomes_of(runner, cases):

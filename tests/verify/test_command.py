@@ -1,11 +1,13 @@
 """Tests that `rulegen verify` passes correct exports and reports wrong ones."""
 
 import sqlite3
+import tracemalloc
 from contextlib import closing
 
 import pytest
 
 from rulegen.cli.commands.verify import report_lines
+from rulegen.data import read_table
 from rulegen.database import connect
 from rulegen.model import Model
 from rulegen.rules.ast import Column, Decision, In, Linear, Range, Weight
@@ -158,6 +160,24 @@ def test_rows_are_checked_as_they_are(pay, rows, options, status, said):
     pay.write_text(rows, encoding="utf-8")
     done = run("verify", "pay.json", pay, "--to", "python", *options.split())
     assert done.status == status and said in done.out and ("agrees" in done.out) == (status == 0)
+
+
+@pytest.mark.parametrize("target", ["python", "sqlite"])
+def test_every_row_of_a_large_table_is_checked_without_a_copy_of_each(folder, target):
+    count, names = 10_000, [f"x{at}" for at in range(20)]
+    root = Decision(tuple((In(name, ("a",)), shapes.vote(1)) for name in names), shapes.vote(0))
+    model = shapes.model_of([Feature(name, "category", ("a", "b")) for name in names], [root])
+    (folder / "many.csv").write_text("\n".join([",".join(names), *["b," * 19 + "b"] * (count - 1), "b," * 19 + "a\t"]))
+    table = read_table(folder / "many.csv", schema=model.schema)
+    verify(model, [], [target], most_probes=1)  # Loads the modules and templates.
+    tracemalloc.start()
+    try:
+        (result,) = verify(model, table, [target], most_probes=1).results
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (result.rows, [stop.place for stop in result.stops]) == (count, ["row 10,000"])
+    assert peak < 1_000 * count
 
 
 def test_a_cell_that_a_typed_field_cannot_hold_is_not_passed(pay):

@@ -83,7 +83,13 @@ def test_no_invisible_character_is_written(dialect):
 
 def test_a_large_ensemble_has_a_line_for_each_tree():
     model = replace(shapes.balanced(3), members=shapes.balanced(3).members * 20)
-    assert sum(line.count("WHEN") + line.count("THEN IF(") == 7 for line in export(model, "duckdb", proba=True).splitlines()) == 20
+    assert (
+        sum(
+            line.count("WHEN") + line.count("THEN IF(") == 7
+            for line in export(model, "duckdb", proba=True).splitlines()
+        )
+        == 20
+    )
 
 
 def test_a_large_ensemble_nests_no_case_for_one_test():
