@@ -63,7 +63,7 @@ def _answered(data: Any, reading: DataOptions, teacher: RuleModel, tell: Tell) -
     truth = table.find(schema.target.name)
     names = [name for name in table.names if name != truth or name in read]
     splitting = {table.find(name) for name in (reading.split_by, reading.time) if name}
-    declared = {name: "ignore" for name in names if name not in read and name not in splitting}
+    declared = {name: "unread" for name in names if name not in read and name not in splitting}
     declared |= {name: "categorical" for name in names if name in read and read[name].kind == "category"}
     declared |= {name: role for name, role in table.declared.items() if name in names and role in ("ordered", "weight")}
     columns = [*map(table.column, names), Levels(list(schema.classes), values) if schema.classes else values]

@@ -68,7 +68,9 @@ class Table:
     target: str | None = None
     """The target that the format declares."""
     declared: Mapping[str, str] = field(default_factory=dict)
-    """What the file format declares a column to be: "numeric", "categorical", "ordered", "weight" or "ignore"."""
+    """What the file format declares a column to be: "numeric", "categorical", "ordered", "weight" or "ignore".
+
+    `--mimic` declares "unread" those that its model does not read."""
     is_data: Array | None = None
     """In a file read for a model, nonzero for each row but those, such as subtotals, that training would skip."""
 

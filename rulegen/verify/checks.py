@@ -129,6 +129,7 @@ class _Session:
             rows, probes = (part.every(result.stride) for part in clear)
             odd = Numbered([], []) if is_plain_form(codes[0]) else self._odd_probes(runner)
             result.rows, result.probes = len(rows.rows), len(probes.rows) + len(odd.rows)
+            result.unfit = len(self.probes.rows) - len(made) + len(self.probes.odd) - len(odd.rows)
             for code in codes:
                 on_rows, on_probes, on_odd = self._run(runner, code, rows.rows, probes.rows, odd.rows)
                 self._compare_rows(rows, on_rows, result)

@@ -34,6 +34,8 @@ class Result:
     """`rows` and `probes` count those that were compared."""
     left_out: int = 0
     """The rows and probes skipped because a spreadsheet's rounding could put them on either side of a boundary."""
+    unfit: int = 0
+    """The probes skipped for a cell that the target is not meant to read, such as `$40` in a field for a number."""
     stride: int = 1
     """One row in this many was tried. A spreadsheet repeats its formulas in each row, so large ones are sampled."""
     altered: int = 0

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import sqlite3
 
 import lightgbm
@@ -110,8 +111,18 @@ def test_mimic_does_not_learn_from_the_true_outcome_under_another_name(boosted):
     _, _, folder = boosted
     succeed("import", folder / "lightgbm.txt", folder / "rows.csv", "-o", folder / "unnamed.json")
     fit = "fit", folder / "rows.csv", "--mimic", folder / "unnamed.json", "--algo", "cart", "--cv", 0
-    assert "churn" in json.loads(succeed(*fit, "--json").out)["set_aside"]
+    aside = json.loads(succeed(*fit, "--ignore", "plan", "--json").out)["set_aside"]
+    assert (aside["churn"], aside["plan"]) == ("not in the mimicked model", "ignored")
     assert "Give no target" in refuse(*fit, "--target", "plan")
+
+
+@pytest.mark.parametrize("counted", [True, False])
+def test_the_rows_given_at_import_are_not_called_training_rows(counted):
+    rows = pd.DataFrame({"x": range(40), "y": [0] * 15 + [1] * 25})
+    model = rulegen.from_model(DecisionTreeClassifier().fit(rows[["x"]], rows.y), rows if counted else None, target="y")
+    for page in model.report(), model.report(rows), repr(model.evaluate(rows)):
+        assert not re.search(r"[Tt]raining row|>Training<|In training|that it learned from", page)
+        assert ("given to the import" in page) == counted
 
 
 def test_the_command_refuses_a_pickle_and_a_damaged_file(boosted, tmp_path):

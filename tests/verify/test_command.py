@@ -1,5 +1,6 @@
 """Tests that `rulegen verify` passes correct exports and reports wrong ones."""
 
+import re
 import sqlite3
 import tracemalloc
 from contextlib import closing
@@ -33,6 +34,16 @@ def test_python_and_sqlite_need_nothing_installed(folder, monkeypatch):
     monkeypatch.setenv("PATH", "")
     lines = succeed("verify", "buys.json", BUYS).out.splitlines()
     assert "every leaf" in lines[0] and all("agrees on 14 rows and" in line for line in lines[1:3])
+
+
+@pytest.mark.parametrize("options", ["--dialect portable", "--dialect portable --plain", "--to python"])
+def test_every_probe_is_either_run_or_said_to_be_skipped(folder, options):
+    succeed("fit", DATASETS / "penguins.csv", "--target", "species", "--algo", "cart", "--cv", "0", "-o", "birds.json")
+    file = "a.py" if "python" in options else "a.sql"
+    succeed("export", "birds.json", "-o", file, *options.split())
+    out = succeed("verify", "birds.json", "--file", file).out
+    ran, skipped = re.search(r"agrees on (\d+) probes(?:\n  (\d+) probes? skipped)?", out).groups("0")
+    assert out.startswith(f"{int(ran) + int(skipped)} probes made") and (skipped == "0") == (file == "a.py")
 
 
 def test_a_missing_toolchain_is_not_a_pass(folder, monkeypatch):

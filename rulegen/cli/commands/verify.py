@@ -85,6 +85,9 @@ def report_lines(report: Report) -> Iterator[str]:
     titles = [f"{result.target} on {result.where}" if result.where else result.target for result in report.results]
     for title, result in zip(titles, report.results, strict=True):
         yield f"{title:{max(map(len, titles))}}  {_verdict(result)}"
+        if result.unfit and not result.reason:
+            skipped = counted(result.unfit, "probe")
+            yield f"  {skipped} skipped for a cell that this export does not take, such as infinity or $40."
         if result.left_out:
             yield f"  {result.left_out:,} left out: within a spreadsheet's rounding of an oblique boundary."
         if result.stride > 1:

@@ -19,6 +19,7 @@ from rulegen.notes import Note
 from rulegen.rules.schema import Feature
 
 REPEATING_ID, SPLITS, TIMES = "an id that repeats", "groups the rows", "orders the rows in time"
+UNREAD = "not in the mimicked model"
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
 _PERSON = (
@@ -65,7 +66,7 @@ def grouping_columns(table: Table, options: DataOptions, claimed: Collection[str
 def with_groups(dataset: Dataset, table: Table, options: DataOptions) -> Dataset:
     """The dataset with its groups or times, and with what its weights mean. `table` has the same rows."""
     aside = dict(dataset.schema.set_aside)
-    ignored = [name for name, reason in aside.items() if reason == "ignored"]
+    ignored = [name for name, reason in aside.items() if reason in ("ignored", UNREAD)]
     if (weights := dataset.weights) is not None:
         name = next((name for name, reason in aside.items() if reason == "the row weight"), "")
         dataset = replace(dataset, weight_column=name)

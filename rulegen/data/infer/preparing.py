@@ -11,7 +11,7 @@ from rulegen.data.dataset import Dataset
 from rulegen.data.infer import triage
 from rulegen.data.infer.column_types import Typed, type_column
 from rulegen.data.infer.column_types import is_missing as is_missing
-from rulegen.data.infer.grouping import grouping_columns, with_groups
+from rulegen.data.infer.grouping import UNREAD, grouping_columns, with_groups
 from rulegen.data.infer.leaks import find_leaks
 from rulegen.data.infer.missing_markers import MissingMarkers
 from rulegen.data.infer.target import read_target, read_weights
@@ -28,6 +28,7 @@ THREADED_ROWS = 100_000
 """From this many rows on, the work on a column outweighs handing it to a thread."""
 
 _IGNORED, _WEIGHT = "ignored", "the row weight"
+_EXCLUDED = {"ignore": _IGNORED, "weight": _WEIGHT, "unread": UNREAD}
 
 
 @dataclass(frozen=True)
@@ -167,16 +168,13 @@ def _roles(table: Table, options: DataOptions, target: str) -> _Roles:
                 f"Column {name!r} is {'the target' if name == target else 'kept'}, so --{flag} cannot name it."
             )
     overruled = {"ignore": {target, *kept}, "weight": {target, *kept, *(table.names if weight else ())}}
+    overruled["unread"] = overruled["ignore"]
     said = {name: flag for name, flag in table.declared.items() if name not in overruled.get(flag, ())} | asked
     orders = {name: order for name, order in table.syntax.listed.items() if said.get(name) == "ordered"} | orders
     return _Roles(
         wanted={name: flag for name, flag in said.items() if flag in ("numeric", "categorical")},
         orders=orders,
-        excluded={
-            name: _IGNORED if flag == "ignore" else _WEIGHT
-            for name, flag in said.items()
-            if flag in ("ignore", "weight")
-        },
+        excluded={name: _EXCLUDED[flag] for name, flag in said.items() if flag in _EXCLUDED},
         kept=kept.union(asked),
         task={"numeric": "regression", "categorical": "classification"}.get(asked.get(target, "")),
     )

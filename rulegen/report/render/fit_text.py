@@ -3,8 +3,8 @@
 from rulegen.report.render.alert_text import alert_lines
 from rulegen.report.render.layout import Page, percent
 from rulegen.report.render.model_text import BRIEF, ensemble_lines, headline, rule_lines, star_note, tree_lines
-from rulegen.report.render.rule_figures import weighted_words
-from rulegen.report.render.score_text import HELD_OUT, TRAINING, score_figures, score_lines
+from rulegen.report.render.rule_figures import is_as_imported, weighted_words
+from rulegen.report.render.score_text import AT_IMPORT, HELD_OUT, TRAINING, score_figures, score_lines
 from rulegen.report.render.summary import chance_warning
 from rulegen.report.scores.comparison import Comparison
 from rulegen.report.scores.cross_validation import Validation
@@ -18,7 +18,8 @@ from rulegen.rules.rule_model import RuleModel
 
 def named_scores(fitting: Fitting) -> dict[str, Score]:
     """The training and held-out scores, where they are known, keyed by their column headings."""
-    named = {TRAINING: fitting.training, HELD_OUT: fitting.validation.score if fitting.validation else None}
+    own = AT_IMPORT if is_as_imported(fitting.model) else TRAINING
+    named = {own: fitting.training, HELD_OUT: fitting.validation.score if fitting.validation else None}
     return {name: score for name, score in named.items() if score}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulegen.report.render.layout import Page, decimal, interval, percent
 from rulegen.report.render.model_text import BRIEF, Limits, rule_grid, star_note
-from rulegen.report.render.rule_figures import weight_words
+from rulegen.report.render.rule_figures import is_as_imported, weight_words
 from rulegen.report.scores.evaluation import Evaluation, RuleCheck
 from rulegen.report.scores.gains import Gains
 from rulegen.report.scores.metrics import Confusion, Errors, Score
@@ -15,7 +15,9 @@ from rulegen.report.scores.rule_stats import LeafFigures, positive_of, rules_of
 from rulegen.rules.display.wording import Wording, amount_words, counted, value_words
 from rulegen.rules.staleness import staleness_notes
 
-TRAINING, HELD_OUT = "Training", "Held-out"
+TRAINING, HELD_OUT, AT_IMPORT = "Training", "Held-out", "At import"
+OWN_ROWS = (TRAINING, AT_IMPORT)
+"""The names of scores on the rows that a model's own counts come from, which are no test of it."""
 MOST_CLASSES = 30
 """With more classes a confusion matrix is too large to read, and the commonest mistakes are listed instead."""
 _MOST_MISTAKES = 15
@@ -37,7 +39,7 @@ class PrintableEvaluation(Evaluation):
 def score_table(scores: Mapping[str, Score], balanced: bool = False) -> tuple[list[str], list[list[str]]]:
     """The header and rows of a table with a column for each named score, and one for the last one's baseline."""
     *_, last = scores.values()
-    columns = [score_figures(score, name != TRAINING) for name, score in scores.items()] + [_baseline(last)]
+    columns = [score_figures(score, name not in OWN_ROWS) for name, score in scores.items()] + [_baseline(last)]
     names = [name for name in columns[-2] if balanced or name != "Balanced accuracy"]
     constant = value_words(last.majority) if isinstance(last, Confusion) else "the mean"
     header = ["", *scores, f"Baseline: always {constant}"]
@@ -191,7 +193,9 @@ def _check_lines(evaluation: Evaluation, page: Page, limits: Limits) -> list[str
     figures = [_check_figures(check, evaluation, trained) for check in shown]
     if broken:
         figures = [row | {"": "" if c.holds else "! no longer holds"} for row, c in zip(figures, shown, strict=True)]
-    lines = page.heading("Rules", "on these rows" + ", beside the training rows" * trained.known)
+    imported = is_as_imported(evaluation.model)
+    own_rows = "rows given to the import" if imported else "training rows"
+    lines = page.heading("Rules", "on these rows" + f", beside the {own_rows}" * trained.known)
     cells = [list(row.values()) for row in figures]
     lines += rule_grid(page, [check.rule for check in shown], texts, list(figures[0]), cells)
     if len(shown) < len(holding):
@@ -201,9 +205,10 @@ def _check_lines(evaluation: Evaluation, page: Page, limits: Limits) -> list[str
         verb, whose = ("holds", "its") if broken == 1 else ("hold", "their")
         how = "errors clearly lean one way"
         if schema.classes:
-            how = "precision is clearly lower than in training"
+            how = f"precision is clearly lower than {'at import' if imported else 'in training'}"
         if trained.positive is not None:
-            how = f"rate of {value_words(schema.classes[trained.positive])} is clearly not that of training"
+            event = value_words(schema.classes[trained.positive])
+            how = f"rate of {event} is clearly not that {'at import' if imported else 'of training'}"
         lines += page.wrap(f"! {counted(broken, 'rule')} no longer {verb}: {whose} {how}", style="red")
     return lines
 
@@ -224,4 +229,5 @@ def _check_figures(check: RuleCheck, evaluation: Evaluation, trained: LeafFigure
         then = f"{percent(rule.positive_rate)} of {rule.rows:,}"
     if classes and not evaluation.on_training_rows:  # On the rows that chose a rule, its interval is too narrow.
         figures["95% CI"] = interval(check.interval) if check.interval else "-"
-    return figures | ({"In training": then} if trained.known else {})
+    title = AT_IMPORT if is_as_imported(evaluation.model) else "In training"
+    return figures | ({title: then} if trained.known else {})

@@ -15,7 +15,13 @@ from rulegen.report.render.html.event_view import event_of, gains_chart
 from rulegen.report.render.html.form import form_fields, rule_tests
 from rulegen.report.render.html.plain_wording import PlainWording
 from rulegen.report.render.html.segments import riskiest_segments
-from rulegen.report.render.rule_figures import order_warning, rule_figures, rules_to_show, training_words
+from rulegen.report.render.rule_figures import (
+    is_as_imported,
+    order_warning,
+    rule_figures,
+    rules_to_show,
+    training_words,
+)
 from rulegen.report.render.summary import chance_warning, model_sentences, score_sentences
 from rulegen.report.scores.alerts import AlertFigures, is_alert_set
 from rulegen.report.scores.evaluation import Evaluation
@@ -118,6 +124,7 @@ def _shared_variables(model: RuleModel, most: int, evaluation: Evaluation | None
         "figures": figures,
         "figure_columns": rule_figures(figures, rules),
         "training_words": training_words(model),
+        "imported": is_as_imported(model),
         "order_warning": order_warning(figures),
         "stale_notes": staleness_notes(model),
         "positive": positive_of(model),
@@ -129,16 +136,25 @@ def _score_variables(fitting: Fitting, scores: dict[str, Score]) -> dict[str, An
     if not scores:
         return {"score": None, "chance_warning": ""}
     *_, (name, score) = scores.items()
-    count, held_out, balanced = counted(score.rows, "row"), name != score_text.TRAINING, fitting.favours_rare_classes
+    count, held_out, balanced = (
+        counted(score.rows, "row"),
+        name not in score_text.OWN_ROWS,
+        fitting.favours_rare_classes,
+    )
     if fitting.validation:
         rows, caveat = "rows held out from learning", f"Measured by {fitting.validation.method}."
     elif fitting.test:
         rows, caveat = f"the {count} given to test it", "That is a fair test if it did not learn from those rows."
+    elif name == score_text.AT_IMPORT:
+        rows, caveat = f"the {count} given to the import", "If it learned from those rows, expect less on new ones."
     else:
         rows, caveat = f"the {count} that it learned from", "Training rows flatter a model: expect less on new ones."
+    rows_name = (
+        "rows given to the import" if name == score_text.AT_IMPORT else name.lower().removesuffix(" rows") + " rows"
+    )
     return {
         "score": score,
-        "score_name": name.lower().removesuffix(" rows") + " rows" + ", weighted" * (score.size.weight is not None),
+        "score_name": rows_name + ", weighted" * (score.size.weight is not None),
         "verdict": score_sentences(score, rows, held_out, positive_of(fitting.model)),
         "chance_warning": chance_warning(fitting.model, score, balanced) if held_out else "",
         "caveat": caveat + " The rows are weighted." * (score.size.weight is not None),
