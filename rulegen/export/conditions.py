@@ -107,6 +107,11 @@ class ConditionWriter:
         return self.join("and" if excluding else "or", [Clause(pattern.format(x=x, value=value)) for value in values])
 
     def _range(self, x: str, held: str, check: Check, negated: bool, or_missing: bool) -> Clause:
+        # A spreadsheet's `equals` compares text, and a target that fixes its operators may mean it for codes alone.
+        has_equals = "{less}" in self._patterns["at_most"] and "digits" not in self._patterns
+        if has_equals and held == "number" and round_number_above(check.low) == check.high:
+            equal = self._in_set(x, held, [self._literals.number(check.high)], negated)
+            return self._completed(equal, x, negated and not self._patterns["null"], or_missing)
         ends = [("above", "at_most", check.low), ("at_most", "above", check.high)]
         bounds = [(opposite if negated else name, end) for name, opposite, end in ends if math.isfinite(end)]
         suffix = "_or_missing" if or_missing and self._patterns.get("above_or_missing") else ""

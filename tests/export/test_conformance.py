@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import pytest
 
@@ -114,13 +115,23 @@ def unfused_sum():
 
 
 def strict_bounds():
-    """Builds a list of tests such as `x < 0.1` and `x >= 0`, with and without missing values."""
+    """Builds a list of tests such as `x = 0.5`, `x < 0.1` and `x >= 0`, with and without missing values."""
     ends = [math.nextafter(number, -math.inf) for number in (-3.0, 0.0, 0.1, 0.5, 1e20)]
     x = Column("x")
     tests = Range(x, high=ends[0]), Range(x, ends[4]), Range(x, ends[2], ends[3]), Range(x, ends[1], or_missing=True)
+    tests = Range(x, ends[3], 0.5), *tests
     root = Decision(tuple((test, shapes.vote(at % 2)) for at, test in enumerate(tests)), shapes.vote(0))
     model = shapes.model_of([shapes.X], [root])
     return model, make_probes(model).rows
+
+
+def negated_equality():
+    """Builds a tree so deep under `w = 0.5` and `z = 0.5 (or missing)` that exports negate those tests."""
+    below, root = math.nextafter(0.5, 0), shapes.balanced(4).root()
+    for test in Range(Column("w"), below, 0.5), Range(Column("z"), below, 0.5, or_missing=True):
+        root = Decision(((test, root),), shapes.vote(1))
+    model = shapes.model_of([shapes.X, Feature("w", "number"), Feature("z", "number")], [root])
+    return model, [{"x": 0.5, "w": w, "z": z} for w, z in product((0.25, 0.5, 1.0, None), repeat=2)]
 
 
 def long_forest():
@@ -137,6 +148,7 @@ def hard_cases():
     return {
         "threshold": (shapes.model_of([shapes.X], [shapes.cut(0.15, shapes.vote(0), shapes.vote(1))]), beside),
         "strict": strict_bounds(),
+        "negated equality": negated_equality(),
         "negated": (shapes.model_of([plan], [not_free]), [{"plan": p} for p in ("free", "paid", "kiosk", "", None)]),
         "one class": (shapes.model_of([plan], [shapes.leaf(2)], ("ok",)), [{"plan": "free"}]),
         "average": (shapes.soft_forest(0.6, 0.6, 0.1), beside),

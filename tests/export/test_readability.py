@@ -17,6 +17,7 @@ import pytest
 from rulegen.export import export, render
 from rulegen.export.options import ExportOptions
 from rulegen.export.targets import dialect_names, load_target, target_names
+from rulegen.rules.ast import Column, Decision, Range
 from tests.export.conformance import with_limits
 from tests.export.shapes import X, balanced, buys, chain, cut, large_trees, model_of, unusual_models, vote
 from tests.lending import CARDS, card
@@ -79,6 +80,12 @@ def test_c_refuses_fast_math(tmp_path):
 def test_a_strict_inequality_keeps_its_round_number(target):
     code = export(model_of([X], [cut(math.nextafter(0.625, 0), vote(0), vote(1))]), target)
     assert "0.625" in code and "0.624" not in code
+
+
+@pytest.mark.parametrize(("target", "test"), [("python", "if x == 0.5:"), ("sql", "WHEN _x = 0.5 THEN")])
+def test_a_range_of_one_number_is_an_equality(target, test):
+    root = Decision(((Range(Column("x"), math.nextafter(0.5, 0), 0.5), vote(0)),), vote(1))
+    assert test in export(model_of([X], [root]), target)
 
 
 def test_a_target_that_spells_its_own_comparisons_keeps_them(tmp_path):

@@ -42,8 +42,9 @@ def test_every_probe_is_either_run_or_said_to_be_skipped(folder, options):
     file = "a.py" if "python" in options else "a.sql"
     succeed("export", "birds.json", "-o", file, *options.split())
     out = succeed("verify", "birds.json", "--file", file).out
-    ran, skipped = re.search(r"agrees on (\d+) probes(?:\n  (\d+) probes? skipped)?", out).groups("0")
-    assert out.startswith(f"{int(ran) + int(skipped)} probes made") and (skipped == "0") == (file == "a.py")
+    ran, skipped = re.search(r"agrees on (\d+) probes(?: \((\d+) skipped\))?", out).groups("0")
+    assert out.startswith(f"{int(ran) + int(skipped)} probes made")
+    assert (skipped != "0") == ("A skipped probe has" in out) == (file == "a.sql")
 
 
 def test_a_missing_toolchain_is_not_a_pass(folder, monkeypatch):

@@ -85,9 +85,6 @@ def report_lines(report: Report) -> Iterator[str]:
     titles = [f"{result.target} on {result.where}" if result.where else result.target for result in report.results]
     for title, result in zip(titles, report.results, strict=True):
         yield f"{title:{max(map(len, titles))}}  {_verdict(result)}"
-        if result.unfit and not result.reason:
-            skipped = counted(result.unfit, "probe")
-            yield f"  {skipped} skipped for a cell that this export does not take, such as infinity or $40."
         if result.left_out:
             yield f"  {result.left_out:,} left out: within a spreadsheet's rounding of an oblique boundary."
         if result.stride > 1:
@@ -101,6 +98,8 @@ def report_lines(report: Report) -> Iterator[str]:
                 continue
             yield f"    model:  {_answer(difference.expected, difference.got)}"
             yield f"    export: {_answer(difference.got, difference.got)}"
+    if any(result.unfit and result.status in ("agrees", "differs") for result in report.results):
+        yield "A skipped probe has a cell that the export does not take, such as infinity, or $40 in a typed field."
 
 
 def _verdict(result: Result) -> str:
@@ -109,6 +108,7 @@ def _verdict(result: Result) -> str:
     tried = " and ".join(
         counted(count, noun) for count, noun in ((result.rows, "row"), (result.probes, "probe")) if count
     )
+    tried += f" ({result.unfit:,} skipped)" * bool(result.unfit)
     stops = f"STOPS with an error on {result.stopped:,} of {counted(result.rows, 'row')}"
     if result.differing:
         return f"DIFFERS on {result.differing:,} of {tried}" + (f"; {stops}" if result.stopped else "")

@@ -227,7 +227,7 @@ def _column_notes(features: list[Typed], set_aside: tuple[tuple[str, str], ...])
     if incomplete := {name: f"{name} ({count:,})" for name, count in counts if count}:
         notes.append(Note("missing", f"Missing values: {listed(incomplete.values())}.", incomplete, "Missing values: "))
     if set_aside:
-        hint = " --keep uses a column anyway." if any(why not in (_IGNORED, _WEIGHT) for _, why in set_aside) else ""
+        hint = " --keep uses a column anyway." if any(why not in _EXCLUDED.values() for _, why in set_aside) else ""
         notes.append(Note("columns", f"Set aside: {listed((f'{name} ({why})' for name, why in set_aside), 12)}.{hint}"))
     merged = [
         f"{typed.feature.name} ({text!r} is {typed.feature.values[code]!r})"

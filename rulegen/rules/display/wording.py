@@ -172,6 +172,8 @@ def _end(end: float | date, operator: str, operator_above: str) -> tuple[str, st
 
 def bounds_in_words(test: Range, above: str) -> list[str]:
     """Each end of a range in words, such as "at most 3". `above` is the word for "more than" a number."""
+    if test.low is not None and test.high is not None and round_number_above(test.low) == test.high:
+        return [f"exactly {value_words(test.high)}"]
     dated, bounds = isinstance(test.low or test.high, date), []
     ends = (test.low, "after", above, "at least"), (test.high, "on or before", "at most", "below")
     for end, of_date, usual, of_round in ends:

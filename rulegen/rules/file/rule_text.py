@@ -83,6 +83,8 @@ def _range(test: Range) -> str:
     (low, at_least), (high, below) = _end(test.low), _end(test.high)
     if not high:
         return f"{name} {'>=' if at_least else '>'} {low}"
+    if at_least and not below and low == high:
+        return f"{name} = {high}"
     return (f"{low} {'<=' if at_least else '<'} " if low else "") + f"{name} {'<' if below else '<='} {high}"
 
 

@@ -71,4 +71,5 @@ def test_control_characters_are_spelt_out():
 
 def test_bounds_in_words_name_the_round_number_that_a_threshold_stands_for():
     assert bounds_in_words(Range(X, 0.49999999999999994, 3.0), "over") == ["at least 0.5", "at most 3"]
+    assert bounds_in_words(Range(X, 0.49999999999999994, 0.5), "over") == ["exactly 0.5"]
     assert bounds_in_words(Range(X, -1.0, math.nextafter(0.5, 0)), "over") == ["over -1", "below 0.5"]

@@ -138,7 +138,9 @@ def test_what_a_person_writes(text, test):
     assert (rules.tests, rules.answers) == ((test,), ("<=50K", None))
 
 
-@pytest.mark.parametrize("test", ["0.1 <= debt ratio < 0.5", "debt ratio < 0", "debt ratio >= 0.12345678901234"])
+@pytest.mark.parametrize(
+    "test", ["0.1 <= debt ratio < 0.5", "debt ratio = 0", "debt ratio < 0", "debt ratio >= 0.12345678901234"]
+)
 def test_a_strict_inequality_is_written_as_it_was_read(test):
     line = f"if {test} then bad"
     assert line in rule_text(as_model(bound(line)))
