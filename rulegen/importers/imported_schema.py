@@ -31,10 +31,11 @@ def schema_of(source: Source, table: Table | None, target: str | None, classes: 
         readers[given.column].append(given.categories)
     features = tuple(_feature(name, lists, table) for name, lists in zip(names, readers, strict=True))
     if classes is not None and len(classes) != len(source.classes):
-        raise RulegenError(f"The model has {len(source.classes)} classes, but {len(classes)} labels were given.")
+        has = f"has {len(source.classes)} classes" if len(source.classes) else "predicts a number"
+        raise RulegenError(f"The model {has}, but --classes names {len(classes)}.")
     labels = _values(source.classes if classes is None else classes, target)
     if len(set(labels)) < len(source.classes):
-        raise RulegenError("Each class needs a label of its own.")
+        raise RulegenError("Each of the classes needs a label of its own.")
     outcome = Feature(target, "category" if labels else "number", labels)
     return Schema(features, outcome, table=table.name if table else "data")
 

@@ -24,6 +24,7 @@ from rulegen.report.python_results import warn
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import Feature, Schema
 from rulegen.rules.validate import validate
+from rulegen.runtime import Predictor
 from rulegen.runtime.leaf_counts import with_leaf_counts
 
 
@@ -50,8 +51,8 @@ def import_model(
     table = None if data is None else _read_data(data, reading, source)
     try:
         model = convert(source, schema_of(source, table, reading.target, classes))
-    except (IndexError, ValueError):
-        if not is_file:
+    except (IndexError, ValueError) as error:
+        if not is_file or isinstance(error, RulegenError):
             raise
         raise refusal(f"{os.fspath(fitted)}: it is damaged, and its lists differ in length") from None
     validate(model)
@@ -61,6 +62,8 @@ def import_model(
     tell([*table.notes, *encoded.notes])
     if source.predict:
         tell(check_agreement(model, source, data, table, encoded))
+    if classes is not None and model.schema.target.name in table.positions:
+        tell(_order_notes(model, table))
     rows = Dataset(model.schema, tuple(encoded.columns), np.zeros(encoded.rows))
     return with_profile(_counted(model, table, encoded), rows)
 
@@ -105,6 +108,14 @@ def _read_data(data: Any, reading: DataOptions, source: Source) -> Table:
     if not len(table):
         raise RulegenError("The table has no rows.")
     return table
+
+
+def _order_notes(model: RuleModel, table: Table) -> list[Note]:
+    """Warns if the model does worse than guessing, as it does when its labels were given in the wrong order."""
+    rows, count = labelled(table, model.schema, model.used), len(model.schema.classes)
+    accuracy = float(np.mean(Predictor(model).predict(rows.columns, len(rows)).values == rows.y))
+    text = f"It is right on only {accuracy:.0%} of these rows. Check that --classes is in the order of 0, 1 and so on."
+    return [Note("model", text)] if accuracy < 1 / count and rows.y.max() < count else []
 
 
 def _counted(model: RuleModel, table: Table, encoded: Encoded) -> RuleModel:

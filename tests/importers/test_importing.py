@@ -125,6 +125,19 @@ def test_the_rows_given_at_import_are_not_called_training_rows(counted):
         assert ("given to the import" in page) == counted
 
 
+@pytest.mark.parametrize("options", ["--classes stays", "--classes stays,stays", "--target income"])
+def test_a_mistaken_option_is_not_blamed_on_the_file(boosted, options):
+    message = refuse("import", boosted[2] / "lightgbm.txt", *options.split())
+    assert "damaged" not in message and options.split()[0].lstrip("-") in message
+
+
+@pytest.mark.parametrize(("classes", "warns"), [("stays,leaves", False), ("leaves,stays", True)])
+def test_classes_in_the_wrong_order_get_a_warning(boosted, classes, warns):
+    folder = boosted[2]
+    done = succeed("import", folder / "lightgbm.txt", folder / "rows.csv", "--target", "churn", "--classes", classes)
+    assert ("Check that --classes is in the order" in done.err) == warns
+
+
 def test_the_command_refuses_a_pickle_and_a_damaged_file(boosted, tmp_path):
     source, _, folder = boosted
     text, path = (folder / "lightgbm.txt").read_bytes(), tmp_path / "model"
