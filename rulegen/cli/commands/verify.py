@@ -98,6 +98,8 @@ def report_lines(report: Report) -> Iterator[str]:
                 continue
             yield f"    model:  {_answer(difference.expected, difference.got)}"
             yield f"    export: {_answer(difference.got, difference.got)}"
+    if any(result.unfit and result.status in ("agrees", "differs") for result in report.results):
+        yield "A skipped probe has a cell that the export does not take, such as infinity, or $40 in a typed field."
 
 
 def _verdict(result: Result) -> str:
@@ -106,6 +108,7 @@ def _verdict(result: Result) -> str:
     tried = " and ".join(
         counted(count, noun) for count, noun in ((result.rows, "row"), (result.probes, "probe")) if count
     )
+    tried += f" ({result.unfit:,} skipped)" * bool(result.unfit)
     stops = f"STOPS with an error on {result.stopped:,} of {counted(result.rows, 'row')}"
     if result.differing:
         return f"DIFFERS on {result.differing:,} of {tried}" + (f"; {stops}" if result.stopped else "")
