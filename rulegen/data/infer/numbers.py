@@ -46,7 +46,7 @@ def read_number(text: str) -> Readings:
 
 
 def is_number(text: str) -> bool:
-    return read_number(text) != UNREADABLE
+    return bool(PLAIN_NUMBER.fullmatch(text)) or read_number(text) != UNREADABLE  # The first is the quick test.
 
 
 def unit_of(text: str) -> str:

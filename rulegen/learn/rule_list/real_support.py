@@ -19,14 +19,13 @@ def supported_by_real_rows(rules: RuleList, objective: Objective, real: Examples
 
     owner, kept = covers.argmax(axis=0), np.ones(len(slots), bool)
     totals = totals_of(np.arange(len(real)), owner)
+    losses = np.array([loss_of(objective, own) for own in totals.tolist()])
     for position in reversed(range(len(slots) - 1)):
         rows = np.flatnonzero(owner == position)
         receivers = covers[position + 1 :, rows].argmax(axis=0) + position + 1
-        without = totals + totals_of(rows, receivers)
-        lost = sum(
-            loss_of(objective, without[receiver]) - loss_of(objective, totals[receiver])
-            for receiver in np.unique(receivers)
-        )
-        if lost - loss_of(objective, totals[position]) <= slack:
-            totals, owner[rows], covers[position], kept[position] = without, receivers, 0, False
+        without, changed = totals + totals_of(rows, receivers), np.unique(receivers)
+        after = np.array([loss_of(objective, own) for own in without[changed].tolist()])
+        if (after - losses[changed]).sum() - losses[position] <= slack:
+            totals, losses[changed], owner[rows] = without, after, receivers
+            covers[position], kept[position] = 0, False
     return np.asarray(slots[kept])

@@ -58,8 +58,9 @@ def _simplified(rules: list[Rule], dataset: Dataset, least: int, ways: Array) ->
         check_cancelled()
         if np.count_nonzero(rows.meeting(rule)) < least:
             continue
-        # A narrower wording of one condition can leave another idle.
-        rule = _shortened(reworded_rule(_shortened(rule, rows, moving), rows, features, ways), rows, moving)
+        rule = _shortened(rule, rows, moving)
+        if (reworded := reworded_rule(rule, rows, features, ways)) != rule:
+            rule = _shortened(reworded, rows, moving)  # A narrower wording of one condition can leave another idle.
         rows = rows.past(rule)
         if np.count_nonzero(rows.mask) < least:  # It becomes the default.
             break

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from rulegen.data.cells import Column
 from rulegen.data.limits import LONGEST_CELL
 from rulegen.data.read.delimited.sniffing import Dialect
@@ -22,7 +24,12 @@ def parse_regular(block: bytes, dialect: Dialect, width: int) -> list[Column] | 
 
 
 def count_lines(block: bytes) -> int:
-    return block.count(b"\n") + (not block.endswith(b"\n"))
+    return count_byte(block, b"\n") + (not block.endswith(b"\n"))
+
+
+def count_byte(block: bytes, byte: bytes) -> int:
+    """As `block.count(byte)`, but several times as fast."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte))) if byte in block else 0
 
 
 def _may_hold_long_cell(block: bytes) -> bool:

@@ -14,7 +14,7 @@ from itertools import chain
 from rulegen.data.cells import text_columns
 from rulegen.data.limits import LONGEST_CELL
 from rulegen.data.options import DataOptions
-from rulegen.data.read.delimited.blocks import count_lines, parse_regular
+from rulegen.data.read.delimited.blocks import count_byte, count_lines, parse_regular
 from rulegen.data.read.delimited.sniffing import Dialect, sniff
 from rulegen.data.read.header import Layout, find_layout, skipped_lines, without_blank_columns
 from rulegen.data.read.streams import Source
@@ -105,7 +105,7 @@ class _Parser:
     def _next_block(self, start: bytes) -> bytes:
         """Whole lines, and a few more if that closes a quote."""
         parts = [start, read_lines(self.stream, BLOCK_BYTES, self.label)]
-        quotes = sum(part.count(b'"') for part in parts)
+        quotes = sum(count_byte(part, b'"') for part in parts)
         while quotes % 2 and len(parts) < 100 and len(parts[-1]):
             parts.append(read_lines(self.stream, 0, self.label))
             quotes += parts[-1].count(b'"')
