@@ -83,7 +83,7 @@ TRIAL_SIGMAS = 3.5
 
 ORDER_SIGMAS, RARE_ORDER_SIGMAS = 1.5, 2.25
 """A list falls unless that costs this many standard errors of its score; more for a rare class, which gets quoted."""
-ADDED_CLAUSE, COSTLY_MEND = 6.0, 25.0
-"""In chi-squared: what a clause added to mend a rise must save, and the loss beyond which a rise is left."""
+ADDED_CLAUSE = 6.0
+"""The squared error that a clause must save, in variances, if it is added to mend a rise."""
 HANDFUL, ROWS_PER_HANDFUL = 5, 600
 """A condition must keep out one row, and one more for every so many in the table, up to a handful."""

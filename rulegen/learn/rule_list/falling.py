@@ -49,8 +49,8 @@ def made_falling(
     """Mends each rise in the mean of `risks` by a swap, a deletion or an added clause, whichever loses least.
 
     The search orders rules on its own rows, which may be synthetic or a sample, so two neighbours of nearly the same
-    risk can stand the other way round on the real ones. It stops at a rise that only a costly deletion would mend.
-    A list that it does not change is returned itself.
+    risk can stand the other way round on the real ones. It stops at a rise whose mending would add more to the squared
+    error than noise could. A list that it does not change is returned itself.
     """
     weights = weights_of(dataset)
 
@@ -62,7 +62,8 @@ def made_falling(
         check_cancelled()
         at, reorderings, choices = int(rises[0]), reorderings - 1, []
         pair, rows = rules[at : at + 2], np.flatnonzero((owner == at) | (owner == at + 1))
-        variance, taken = (weights @ risks**2 - _explained(before)) / weights.sum(), dataset.take(rows)
+        errors, taken = weights * (risks - (before[1] / before[0])[owner]) ** 2, dataset.take(rows)
+        variance = errors.sum() / weights.sum()
         # Reordering alone could go round in a circle, so there is a limit to it.
         for new, cost in _replacements(pair, may_add) if reorderings > 0 else _deletions(pair):
             changed, moved = rules[:at] + new + rules[at + 2 :], owner - (owner > at) * (len(pair) - len(new))
@@ -71,7 +72,7 @@ def made_falling(
             if sums[0].all() and (len(new) < 2 or at not in _rises(sums)):
                 choices.append((_explained(before) - _explained(sums) + cost * variance, changed, moved))
         loss, changed, moved = min(choices, key=lambda choice: choice[0])
-        if loss > tuning.COSTLY_MEND * variance + 1e-9 * len(dataset):
+        if loss > tuning.RARE_ORDER_SIGMAS * errors.std() * len(errors) ** 0.5 + 1e-9 * len(errors):
             break
         rules, owner = changed, moved
     return rules
