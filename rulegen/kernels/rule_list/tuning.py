@@ -17,6 +17,8 @@ CLASS_POWER = 0.2
 """Errors that scatter over many classes offer less to a spurious rule, which can name only one."""
 DISTILLED_NATS, DISTILLED_VARIANCES = 2.0, 1.5
 """What a spurious condition gains in log loss and in squared error under distillation. Without it, log(rows)."""
+LUCK, DISTILLED_LUCK = 0.8, 0.1
+"""On a wide table of two classes, a spurious condition mends this many errors for each nat that it takes to name."""
 LEAST_LOSS_SHARE = 0.5
 """The noise in the labels is taken to be at least this share of the teacher's loss on held-out rows."""
 ADDITIVE_DISCOUNT, TWO_CLASS_DISCOUNT = 0.3, 0.8

@@ -80,7 +80,10 @@ class _Finder:
         self.ways = directions(self.dataset.schema, options)
         self.binnings, self.real = bin_columns(searched, options.jobs, self.ways), real_examples(self.dataset, target)
         data = build_binned_data(self.dataset.schema, self.binnings, real_examples(searched, target))
-        self.plain = Search(data, len(whole.schema.classes), self.options, self.tiny)
+        self.naming_cost = math.log(2 * data.first_bin[-1] * len(whole.columns) / len(self.dataset.columns))
+        """The nats that it takes to name one of all the conditions on the whole table."""
+        self.luck = self.naming_cost if len(self.dataset.columns) < len(whole.columns) else 0.0
+        self.plain = Search(data, len(whole.schema.classes), self.options, self.tiny, luck=self.luck)
         """The search on the real rows alone."""
 
     def rules(self, positive: int | None) -> list[Rule]:
@@ -114,7 +117,8 @@ class _Finder:
     def _distilled(self, teacher: Teacher, options: Options, positive: int | None) -> list[Rule]:
         examples, schema = teacher.examples(), self.dataset.schema
         data = build_binned_data(schema, self.binnings, examples)
-        return self._searched(Search(data, len(schema.classes), options, teacher=teacher.record), examples, positive)
+        search = Search(data, len(schema.classes), options, teacher=teacher.record, luck=self.luck)
+        return self._searched(search, examples, positive)
 
     def _searched(
         self, search: Search, examples: Examples, positive: int | None, trial: Found | None = None
@@ -149,8 +153,7 @@ class _Finder:
         dataset = self.dataset
         if (self.tiny and dataset.schema.classes) or is_truth_table(dataset):
             return True
-        conditions = 2 * self.plain.data.first_bin[-1] * len(self.whole.columns) / len(dataset.columns)
-        cost = sum(clause.size for rule in rules for clause in rule) * math.log(conditions)
+        cost = sum(clause.size for rule in rules for clause in rule) * self.naming_cost
         owner = first_match(rules, dataset)
         return nats_saved(replace(dataset, y=self.target.scaled(dataset.y)), owner, not self.tiny) > cost + _MDL_MARGIN
 

@@ -43,6 +43,8 @@ class PenaltySchedule:
     distilled: bool
     """A worked example counts as distilled: its labels are taken at their word."""
     teacher: TeacherRecord | None
+    luck: float
+    """The nats that a condition can gain by chance, if the columns are the best of many; otherwise 0."""
 
     @staticmethod
     def of(
@@ -52,6 +54,7 @@ class PenaltySchedule:
         options: Options,
         tiny: bool,
         teacher: TeacherRecord | None,
+        luck: float,
     ) -> "PenaltySchedule":
         """`totals` are those of all rows. Someone who limits the rules has chosen the length, so brevity is free."""
         if objective.regression:
@@ -71,6 +74,7 @@ class PenaltySchedule:
             loss_of(objective, totals),
             distilled,
             teacher,
+            luck,
         )
 
     def objective_for(self, rules: RuleList, done: float) -> Objective:
@@ -101,7 +105,7 @@ class PenaltySchedule:
         return float(max(errors.mean(), math.sqrt(np.mean(errors**2) / 3)))
 
     def _squared_noise(self, rules: RuleList) -> float:
-        return self._variance(rules) * (tuning.DISTILLED_VARIANCES if self.distilled else 3 * math.log(self.data.real))
+        return self._variance(rules) * (tuning.DISTILLED_VARIANCES if self.distilled else 3 * self._chance_nats)
 
     def _error_noise(self, rules: RuleList, size: float) -> float:
         data, classes = self.data, rules.answers.shape[1]
@@ -109,7 +113,10 @@ class PenaltySchedule:
         errors = (self._real_weights**2 * wrong).sum()
         one_more = min(self._weight, 1) ** 2
         spread = math.sqrt((errors + one_more) / size) / (classes - 1) ** tuning.CLASS_POWER
-        return float(spread * (tuning.DISTILLED_NOISE if self.distilled else tuning.NOISE))
+        lucky = self.luck / math.log2(classes)  # Among many classes, chance seldom brings rows of one together.
+        if self.distilled:
+            return float(max(spread * tuning.DISTILLED_NOISE, lucky * tuning.DISTILLED_LUCK))
+        return float(max(spread * tuning.NOISE, lucky * tuning.LUCK))
 
     def _unseen(self, losses: Array) -> Array:
         """The list's training losses, or a floor from the teacher's held-out ones, if overfitting has lowered them."""
@@ -118,11 +125,11 @@ class PenaltySchedule:
 
     @property
     def _ranking_noise(self) -> float:
-        return (
-            self.objective.ranking
-            * self._weight
-            * (tuning.DISTILLED_NATS if self.distilled else math.log(self.data.real))
-        )
+        return self.objective.ranking * self._weight * (tuning.DISTILLED_NATS if self.distilled else self._chance_nats)
+
+    @property
+    def _chance_nats(self) -> float:
+        return max(math.log(self.data.real), self.luck)
 
     @cached_property
     def _real_weights(self) -> Array:

@@ -50,13 +50,19 @@ class Search:
     """Searches one set of binned rows. Zero classes means regression. A `tiny` search is short and uncompiled."""
 
     def __init__(
-        self, data: BinnedData, classes: int, options: Options, tiny: bool = False, teacher: TeacherRecord | None = None
+        self,
+        data: BinnedData,
+        classes: int,
+        options: Options,
+        tiny: bool = False,
+        teacher: TeacherRecord | None = None,
+        luck: float = 0.0,
     ) -> None:
         most = min((options.max_rules or _MOST_RULES) - 1, _MOST_RULES, data.real)
         self.data, self.seed, self.tiny = data, options.seed, tiny
         self.shape = classes or 2, most, min(options.max_conditions or _MOST_CONDITIONS, _MOST_CONDITIONS)
         objective = Objective(not classes, 0.0, 0.0, most, options.min_leaf or 1)
-        self.schedule = PenaltySchedule.of(data, objective, _totals(data, classes or 2), options, tiny, teacher)
+        self.schedule = PenaltySchedule.of(data, objective, _totals(data, classes or 2), options, tiny, teacher, luck)
 
     def best_list(
         self, rounds: int, positive: int | None = None, start: RuleList | None = None, report: Report | None = None

@@ -128,6 +128,15 @@ def test_a_sharp_limit_among_smooth_effects_gets_one_threshold(algo, seed):
     assert ends - {np.inf, -np.inf} == {64}
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_few_real_columns_are_found_among_thousands(classes):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 2000)).round(2)).add_prefix("x")
+    model = rulegen.fit(table, pd.qcut(table.x0 + table.x1 + rng.normal(size=300), classes, list("abc")[:classes]))
+    tested = model.ast.members[0].conditions.column
+    assert {0, 1} <= set(tested) and np.count_nonzero(tested > 1) <= 1
+
+
 def test_order_overrules_the_choice():
     table = pd.DataFrame(np.random.default_rng(0).random((3000, 10)) < 0.5, columns=list("abcdefghij"))
     y = ~((table.a & table.b) | (table.c & table.d) | (table.e & table.f) | (table.g & table.h) | (table.i & table.j))
