@@ -17,11 +17,11 @@ from rulegen.estimators.observations import one_row_per_observation
 from rulegen.learn import learn
 from rulegen.learn.options import Options, parse_options
 from rulegen.learn.registry import DEFAULT_ALGO, LEARNERS
-from rulegen.learn.scorecard.card_learner import with_rule_rows
 from rulegen.learn.support import support_of, with_leaf_support
 from rulegen.model import Model
 from rulegen.report.python_results import warn
 from rulegen.runtime import Predictions
+from rulegen.runtime.leaf_counts import with_leaf_counts
 
 _RENAMED = ("seed", "jobs")
 _COLUMN_OPTIONS = ("categorical", "numeric", "ordered", "ignore", "keep", "na", "decimal", "dates", "triage")
@@ -158,7 +158,7 @@ class RuleEstimator(BaseEstimator):  # type: ignore[misc]
         model = learn(rows, options)
         if rows.y is not dataset.y:  # The counts that the model shows are those of the rows as given.
             model = replace(model, support=support_of(dataset))
-            model = with_rule_rows(model, dataset, options.jobs) if model.points else model
+            model = with_leaf_counts(model, dataset.columns, len(dataset), options.jobs) if model.points else model
             model = model if model.is_ensemble else with_leaf_support(model, dataset, options.jobs)
         self.model_ = Model(model)
 

@@ -4,11 +4,10 @@ from itertools import chain
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.importers.routing import levels_from, route, subtree_sizes
 from rulegen.importers.source import Source, refusal
 from rulegen.rules.binary_forks import follow
-from rulegen.rules.display.folding import offsets
 from rulegen.rules.flat import Conditions, Leaves, Tree
 from rulegen.rules.rule_model import SCALE, RuleModel
 from rulegen.rules.schema import Schema

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.data.dataset import Dataset
 from rulegen.learn.decimals import magnitude, round_to
 from rulegen.learn.options import Options
 from rulegen.learn.sufficient_statistics import row_weights
 from rulegen.rules.ast import Support
-from rulegen.rules.display.folding import offsets
 from rulegen.rules.rule_model import SCALE, RuleModel, Weighting
 from rulegen.runtime import Predictor
 

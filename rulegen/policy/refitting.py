@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.data import DataOptions, Dataset, Table, lasting_notes, prepare
 from rulegen.data.infer.column_types import is_missing
 from rulegen.errors import RulegenError, did_you_mean
@@ -27,7 +27,6 @@ from rulegen.report.scores.rule_stats import LeafFigures
 from rulegen.report.scores.scored_rows import scored_rows
 from rulegen.rules.ast import Decision, Leaf, Node, Output, Scores
 from rulegen.rules.convert import to_tree
-from rulegen.rules.display.folding import offsets
 from rulegen.rules.display.wording import amount_words, counted, value_words
 from rulegen.rules.file.rule_binding import bind
 from rulegen.rules.file.rule_syntax import WrittenPolicy, excerpt

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.rules import flat
 from rulegen.rules.ast import Column, Condition, Decision, In, Leaf, Missing, Node, Range, Term, Test, conditions_of
-from rulegen.rules.display.folding import fold_around, offsets
+from rulegen.rules.display.folding import fold_around
 from rulegen.rules.rule_model import RuleModel
 
 

@@ -14,12 +14,12 @@ from rulegen.threads import check_cancelled, thread_count, thread_map
 _BLOCK = BLOCK // 4
 
 
-def with_leaf_counts(model: RuleModel, columns: Sequence[Array], rows: int) -> RuleModel:
-    """Returns an ensemble without linear terms with the number of these encoded rows in each leaf."""
+def with_leaf_counts(model: RuleModel, columns: Sequence[Array], rows: int, jobs: int | None = None) -> RuleModel:
+    """Returns an ensemble or scorecard without linear terms with the number of these encoded rows in each leaf."""
     program, inputs = compile_model(model)
     members = program.members.copy()
     members["width"] = 0  # No scores are added.
-    kernel, threads = run.sized(rows * len(members)), thread_count(None)
+    kernel, threads = run.sized(rows * len(members)), thread_count(jobs)
     counts = [np.zeros(tree.n_leaves, np.int64) for tree in model.members]
 
     def count(numbers: range) -> None:

@@ -25,7 +25,7 @@ from rulegen.learn.scorecard.selection import Problem, Selection
 from rulegen.learn.scorecard.whole_points import check_scaling, scorecard_model
 from rulegen.learn.steering.requirements import directions
 from rulegen.rules.rule_model import RuleModel
-from rulegen.runtime import Predictor
+from rulegen.runtime.leaf_counts import with_leaf_counts
 
 _TINY_CELLS = 150
 """A table this small is a worked example. It gets no teacher, and its classes are taken at their word."""
@@ -49,16 +49,7 @@ def learn_scorecard(dataset: Dataset, options: Options, progress: Progress) -> R
     elif not classes:
         error = abs(float(rows.y.mean())) * 1e-9 or 1.0
     model = scorecard_model(rules, coefficients, error, rows, positive, options)
-    return with_rule_rows(model, dataset, options.jobs)
-
-
-def with_rule_rows(model: RuleModel, dataset: Dataset, jobs: int | None) -> RuleModel:
-    """Returns a scorecard with the number of the dataset's rows that meet each of its rules."""
-    members = []
-    for at, tree in enumerate(model.members):
-        reached = Predictor(model).leaves(dataset.columns, len(dataset), at, jobs)
-        members.append(replace(tree, leaves=replace(tree.leaves, rows=np.bincount(reached, minlength=tree.n_leaves))))
-    return replace(model, members=tuple(members))
+    return with_leaf_counts(model, dataset.columns, len(dataset), options.jobs)
 
 
 def _without_rare(binning: Binning, values: Array) -> Binning:

@@ -9,12 +9,12 @@ from rulegen.errors import RulegenError
 from rulegen.learn.decimals import magnitude, round_to
 from rulegen.learn.rule_list.examples import counted_rows, weights_of
 from rulegen.learn.scorecard import constants
-from rulegen.learn.scorecard.card_learner import with_rule_rows
 from rulegen.learn.scorecard.losses import LogLoss, Loss, SquaredLoss, fitted, ridges
 from rulegen.learn.support import support_of, weighting_of
 from rulegen.rules.display.card_lines import scored_classes
 from rulegen.rules.rule_model import SCALE, RuleModel
 from rulegen.runtime import Predictor
+from rulegen.runtime.leaf_counts import with_leaf_counts
 
 _SWEEPS = 5
 """With more than two classes, each is refitted this many times in turn."""
@@ -55,5 +55,7 @@ def with_refitted_points(model: RuleModel, dataset: Dataset) -> RuleModel:
         for tree, part in zip(model.members, parts, strict=True)
     )
     base = tuple(scores[0].astype(np.int64 if classes else float).tolist())
-    model = with_rule_rows(replace(model, members=members, base=base, support=support_of(dataset)), dataset, None)
+    model = with_leaf_counts(
+        replace(model, members=members, base=base, support=support_of(dataset)), dataset.columns, len(dataset), None
+    )
     return replace(model, weighting=weighting_of(model, dataset, None))

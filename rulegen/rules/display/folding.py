@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.rules.ast import Node
 from rulegen.rules.convert import to_ast
 from rulegen.rules.flat import Conditions, Leaves, Tree
@@ -55,11 +55,6 @@ def _under_open_decisions(tree: Tree, opened: NDArray[np.bool_]) -> NDArray[np.b
     count, collapsed = len(tree.end), np.flatnonzero(~opened)
     covers = np.bincount(collapsed + 1, minlength=count + 1) - np.bincount(tree.end[collapsed], minlength=count + 1)
     return np.asarray(np.cumsum(covers)[:-1] == 0)
-
-
-def offsets(sizes: Array) -> NDArray[np.int64]:
-    """Returns the exclusive prefix sums of `sizes`, followed by their total."""
-    return np.append(0, np.cumsum(sizes))
 
 
 def _chosen(conditions: Conditions, kept: NDArray[np.bool_]) -> Conditions:
