@@ -22,7 +22,7 @@ from benchmarks.timing import best_time, warm_time
 from rulegen.export.inputs import inputs_of
 from rulegen.export.targets import load_target
 from rulegen.verify.answers import Case, Reference
-from rulegen.verify.programs import Program
+from rulegen.verify.runners.programs import Program
 
 SIZES = {"tree": (1, 200), "large tree": (1, 2000), "forest": (20, 200)}
 """Trees, and leaves in each."""

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from rulegen.verify.sql_runners import spark_session
+from rulegen.verify.runners.sql_runners import spark_session
 from tests.servers import PASSWORD, mariadb_server, mysql_server, postgres_server, skipping_if_absent
 
 __all__ = ["PASSWORD"]

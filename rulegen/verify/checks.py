@@ -22,11 +22,11 @@ from rulegen.verify.answers import Case, NotChecked, Reference, Stop
 from rulegen.verify.choice import chosen_targets
 from rulegen.verify.findings import Difference, Report, Result
 from rulegen.verify.probes import Probes, has_infinity, make_probes
-from rulegen.verify.programs import Program
 from rulegen.verify.rows import Numbered, column_of, joined, taken
 from rulegen.verify.runners import Runner, comparable, runner_for
-from rulegen.verify.sheets import MOST_CHARACTERS, Spreadsheet
-from rulegen.verify.sql_runners import as_in_training
+from rulegen.verify.runners.programs import Program
+from rulegen.verify.runners.sheets import MOST_CHARACTERS, Spreadsheet
+from rulegen.verify.runners.sql_runners import as_in_training
 from rulegen.verify.statements import is_plain_form
 from rulegen.verify.stops import attempts, misfits
 from rulegen.verify.table_check import TableCheck

@@ -14,9 +14,9 @@ from rulegen.rules.interpret import Answer, Row
 from rulegen.rules.rule_model import RuleModel
 from rulegen.rules.schema import PLAIN_NUMBER, Feature, read_cell
 from rulegen.verify.answers import Case, Stop
-from rulegen.verify.programs import Program
 from rulegen.verify.rows import column_of, each_cell, taken
 from rulegen.verify.runners import Runner
+from rulegen.verify.runners.programs import Program
 
 _SEARCH_SECONDS = 30
 """How long to go on rerunning a failed query on fewer rows, to find those that stop it."""

@@ -11,7 +11,7 @@ from rulegen.export.sql.dialects import Dialect
 from rulegen.verify.answers import NotChecked, Reference
 from rulegen.verify.findings import Result
 from rulegen.verify.rows import Numbered
-from rulegen.verify.sql_runners import answers_of, run_query
+from rulegen.verify.runners.sql_runners import answers_of, run_query
 from rulegen.verify.statements import is_expression, statement_over
 
 _ROUNDED_TYPES = {"mysql": r"float|double\(", "postgres": "float4"}

@@ -10,9 +10,9 @@ from rulegen.export.targets import Settings, find_target
 from rulegen.rules.interpret import Interpreter
 from rulegen.verify.answers import Case, Reference, Stop
 from rulegen.verify.checks import full_export
-from rulegen.verify.programs import Program
 from rulegen.verify.runners import comparable, runner_for
-from rulegen.verify.sheets import Spreadsheet
+from rulegen.verify.runners.programs import Program
+from rulegen.verify.runners.sheets import Spreadsheet
 from rulegen.verify.stops import attempts, plainness, unless_error
 from tests.servers import skipping_if_absent
 

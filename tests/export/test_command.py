@@ -13,7 +13,7 @@ from rulegen.export.literals import Names
 from rulegen.model import Model
 from rulegen.rules.interpret import Interpreter
 from rulegen.rules.schema import is_null
-from rulegen.verify.sheets import Spreadsheet
+from rulegen.verify.runners.sheets import Spreadsheet
 from tests.commands import refuse, run, succeed
 from tests.export.shapes import buys, stumps
 from tests.random_models import random_model, random_rows

@@ -19,8 +19,8 @@ from rulegen.rules.interpret import Interpreter
 from rulegen.rules.rule_model import SCALE, RuleModel
 from rulegen.rules.schema import Feature, Schema
 from rulegen.verify.answers import Case
-from rulegen.verify.pmml_runner import pmml_engine
 from rulegen.verify.probes import make_probes
+from rulegen.verify.runners.pmml_runner import pmml_engine
 from tests.commands import DATASETS, run, succeed
 from tests.export import shapes
 from tests.export.conformance import assert_agreement, case_of

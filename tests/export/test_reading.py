@@ -12,7 +12,7 @@ from rulegen.export import export
 from rulegen.rules.ast import Column, Decision, In, Range
 from rulegen.rules.interpret import Interpreter
 from rulegen.rules.schema import Feature
-from rulegen.verify.sql_runners import run_query
+from rulegen.verify.runners.sql_runners import run_query
 from rulegen.verify.statements import statement_over
 from tests.export.conformance import ENGINES, assert_agreement, case_of, running
 from tests.export.shapes import X, model_of, vote

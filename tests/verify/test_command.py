@@ -14,7 +14,7 @@ from rulegen.model import Model
 from rulegen.rules.ast import Column, Decision, In, Linear, Range, Weight
 from rulegen.rules.schema import Feature
 from rulegen.verify import verify
-from rulegen.verify.sheets import Spreadsheet
+from rulegen.verify.runners.sheets import Spreadsheet
 from tests.commands import DATASETS, refuse, run, succeed
 from tests.export import shapes
 from tests.export.shapes import buys

@@ -8,7 +8,7 @@ from rulegen.export import export
 from rulegen.export.targets import dialect_names
 from rulegen.model import Model
 from rulegen.verify.probes import make_probes
-from rulegen.verify.sql_runners import as_in_training
+from rulegen.verify.runners.sql_runners import as_in_training
 from tests.commands import DATASETS, run, succeed
 from tests.export import shapes
 from tests.export.conformance import ENGINES, UNEXECUTED, assert_agreement, case_of, running

@@ -9,11 +9,11 @@ from rulegen.export.targets import Target
 from rulegen.rules.interpret import Answer, Row
 from rulegen.rules.rule_model import RuleModel
 from rulegen.verify.answers import Case, NotChecked
-from rulegen.verify.pmml_runner import pmml_engine
-from rulegen.verify.programs import Program
 from rulegen.verify.rows import Numbered, taken
-from rulegen.verify.sheets import Spreadsheet, clear_of_boundaries
-from rulegen.verify.sql_runners import Embedded, Server, Spark, spark_session
+from rulegen.verify.runners.pmml_runner import pmml_engine
+from rulegen.verify.runners.programs import Program
+from rulegen.verify.runners.sheets import Spreadsheet, clear_of_boundaries
+from rulegen.verify.runners.sql_runners import Embedded, Server, Spark, spark_session
 
 
 class Runner(Protocol):
