@@ -36,6 +36,8 @@ def compile_for(algo: str) -> None:
     precompile_when_called(lambda kernel: True)
     _fit("forest", _FEW_ROWS)
     _fit(algo, _FEW_ROWS)
+    if algo in ("rules", "scorecard"):
+        _fit("boost", _FEW_ROWS)  # Their teacher, where the target is a number.
 
 
 def compile_all() -> None:
