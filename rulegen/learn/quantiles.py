@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 
 _BINS_PER_TAIL_CUT, _TAIL_RATIO = 20, 0.7
 """One bin in 20 goes to each tail, where each cut leaves 0.7 times as many rows beyond it as the one before."""
@@ -23,7 +23,7 @@ def quantile_bins(ascending: Array, bins: int, cuts: Array | None = None) -> tup
     while rows := len(ascending) - (common_stops - common_starts).sum():
         parts = bins - 2 * len(tail) - len(edges) + 2
         places = (np.concatenate([tail, np.arange(1, parts), parts - tail]) * (rows / parts)).astype(np.int64)
-        skipped = np.append(0, np.cumsum(common_stops - common_starts))
+        skipped = offsets(common_stops - common_starts)
         # From places among the other rows to places among all.
         places += skipped[np.searchsorted(common_stops - skipped[1:], places, "right")]
         starts, stops = (ascending.searchsorted(ascending[places], side) for side in ("left", "right"))

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.rules.flat import Tree
 
 
@@ -26,7 +26,7 @@ class BinaryForks:
         end = self.tree.end
         last_sibling = follow(np.where(self._tested, end, np.arange(len(end))))
         bounds = np.column_stack([self.nodes, end[self.nodes], end[last_sibling[self.nodes]]])
-        return np.asarray(np.append(0, np.cumsum(self._is_leaf))[bounds])
+        return np.asarray(offsets(self._is_leaf)[bounds])
 
     def depth(self, counted: Array | slice = np.s_[:]) -> int:
         """The most forks on the way to one leaf, among all the forks or only those `counted`."""

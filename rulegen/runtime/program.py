@@ -12,7 +12,7 @@ whose product wraps around at 64 bits. The test picks one of two jumps; a negati
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.kernels.compiler.bits import LOWEST, ordered_bits
 from rulegen.kernels.predict.traverse import CODE, INSTRUCTION, MEMBER, NUMBER, ONE_HOT, Program, Work
 from rulegen.rules import flat
@@ -119,7 +119,7 @@ def _jumps(tree: Tree, first: int) -> tuple[int, Array, Array]:
 def _masks(conditions: Conditions) -> Array:
     """The bits of the categories on which each condition's instruction is above its threshold. Bit 0 is missing."""
     bits = np.left_shift(np.int64(2), np.minimum(conditions.codes, _ONE_HOT_LEVELS))
-    listed = np.diff(np.concatenate([[0], np.cumsum(bits)])[conditions.code_start])
+    listed = np.diff(offsets(bits)[conditions.code_start])
     listed = np.where(conditions.kind == flat.NOT_IN, ~listed & ~1, listed)
     return np.asarray(listed | (conditions.or_missing | (conditions.kind >= flat.MISSING)))
 

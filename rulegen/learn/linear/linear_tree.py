@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rulegen.arrays import offsets
 from rulegen.data.dataset import Dataset
 from rulegen.learn.linear.leaf_models import LeafFitter
 from rulegen.learn.linear.model_tree_splits import ModelNode, grow_model_tree
@@ -49,7 +50,7 @@ def _fit_nodes(cart: RuleModel, data: Dataset, fitter: LeafFitter, options: Opti
     tree, reached = cart.members[0], Predictor(cart).leaves(data.columns, len(data), jobs=options.jobs)
     order = np.argsort(reached, kind="stable")
     # A subtree's leaves are consecutive, so its rows are too.
-    starts = np.searchsorted(reached[order], np.append(0, np.cumsum(tree.is_leaf)))
+    starts = np.searchsorted(reached[order], offsets(tree.is_leaf))
     path: list[ModelNode] = []
     for index, (depth, test, _) in enumerate(walk(cart.root())):
         check_cancelled()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.data.dataset import Dataset
 from rulegen.data.infer.preparing import THREADED_ROWS
 from rulegen.errors import RulegenError
@@ -100,7 +100,7 @@ def rank_table(
     lists = np.empty((1 + len(ranks), rows), np.int64)
     np.left_shift(labels, INDEX_BITS, out=lists[0], dtype=np.int64)
     lists[0] |= np.arange(WHOLE << RANK_SHIFT, (WHOLE << RANK_SHIFT) + rows)
-    first = np.concatenate([[0], np.cumsum(levels + 1)])
+    first = offsets(levels + 1)
     lows = np.zeros(first[-1])
     bounds = Bounds(first, lows, np.zeros(first[-1]) if bins else lows)
 

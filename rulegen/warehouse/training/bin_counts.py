@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.kernels.split.engine_counts import EngineCounts
 from rulegen.kernels.tree.tree_state import INDEX_BITS, RANK_SHIFT
 
@@ -21,7 +21,7 @@ class Layout:
     @cached_property
     def first(self) -> Array:
         """Where each column's bins begin, and then the totals."""
-        return np.concatenate([[0], np.cumsum((self.levels + 1) * self.classes)]).astype(np.int64)
+        return offsets((self.levels + 1) * self.classes).astype(np.int64)
 
     @property
     def span(self) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulegen.arrays import Array
+from rulegen.arrays import Array, offsets
 from rulegen.export.inputs import category_texts
 from rulegen.learn.decimals import thresholds
 from rulegen.learn.quantiles import quantile_bins
@@ -68,7 +68,7 @@ def rank_source(survey: Survey, hashes: bool) -> Ranking:
     )
     levels = np.array([len(pairs) - 1 for pairs in ends], np.int64)
     lows, highs = np.concatenate([np.zeros((0, 2)), *ends]).T
-    first = np.concatenate([[0], np.cumsum(levels + 1)]).astype(np.int64)
+    first = offsets(levels + 1).astype(np.int64)
     return Ranking(query, levels, Bounds(first, lows, highs), tuple(name for name in source.types if name in binned))
 
 
